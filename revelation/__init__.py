@@ -1,0 +1,52 @@
+"""What a new policy would earn: what a log identifies, and what the prior adds.
+
+Names load on first use, so that importing the package imports neither JAX nor SymPy.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from revelation.errors import ConvergenceError, InputError
+
+if TYPE_CHECKING:
+    from revelation.evaluation.curve import demand_curve as demand_curve
+    from revelation.evaluation.evaluate import evaluate as evaluate
+    from revelation.evaluation.fit import fit as fit
+    from revelation.evaluation.result import Result as Result
+    from revelation.identification import identify as identify
+    from revelation.logs.read import read_log as read_log
+    from revelation.processes import Process as Process
+
+_HOMES = {
+    "Process": "processes",
+    "Result": "evaluation.result",
+    "demand_curve": "evaluation.curve",
+    "evaluate": "evaluation.evaluate",
+    "fit": "evaluation.fit",
+    "identify": "identification",
+    "read_log": "logs.read",
+}
+_FOLDERS = {
+    "decisions",
+    "demand",
+    "estimators",
+    "identification",
+    "logs",
+    "processes",
+    "proofs",
+    "reporting",
+}
+__all__ = ["ConvergenceError", "InputError"]
+__all__ += list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"revelation.{_HOMES[name]}"), name)
+    if name in _FOLDERS:
+        return import_module(f"revelation.{name}")
+    raise AttributeError(f"module 'revelation' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*__all__, *_FOLDERS})

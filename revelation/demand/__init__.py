@@ -1,0 +1,1 @@
+"""Monotone priors, inference, inclusion probabilities and the nonparametric curve."""

@@ -1,0 +1,1 @@
+"""Prior-free estimators, support and intervals."""

@@ -1,0 +1,107 @@
+"""Intervals for a bounded mean, for a pair of bounds, and from posterior draws."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import betaincinv, ndtr, ndtri
+
+from revelation.arrays import Array
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A point and its interval."""
+
+    estimate: float
+    lower: float
+    upper: float
+
+    @classmethod
+    def from_draws(cls, draws: Array, level: float) -> Estimate:
+        """The mean and the equal-tailed interval."""
+        lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
+        mean = np.mean(draws)
+        return cls(float(mean), float(min(lower, mean)), float(max(upper, mean)))
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The estimated ends `low` and `high`, then an interval for the value between them."""
+
+    low: float
+    high: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
+class Mean:
+    """An estimate of a quantity known to lie in [least, most].
+
+    `variance` is the estimate's own. `leverage` is the share of the estimate that one more
+    independent observation could decide: 1/n for a plain mean, more under heavy weights.
+    """
+
+    estimate: float
+    variance: float
+    leverage: float
+    least: float
+    most: float
+
+    @property
+    def point(self) -> float:
+        """The estimate, moved into the possible range."""
+        return float(min(max(self.estimate, self.least), self.most))
+
+    def lower(self, tail: float) -> float:
+        """A limit that the truth falls under with probability about `tail`.
+
+        Add one worst-case observation to a Bayesian bootstrap (Gaffke's bound) and match a beta
+        law to its moments. For 0/1 data that is exactly Clopper and Pearson's limit, it never
+        has zero width, and with many rows it is the normal limit.
+        """
+        span = self.most - self.least
+        if self.point <= self.least:
+            return float(self.least)
+        share, h = (self.point - self.least) / span, self.leverage
+        mean = share / (1 + h)
+        variance = (self.variance / span**2 + h * h * share * mean) / ((1 + h) * (1 + 2 * h))
+        size = mean * (1 - mean) / variance - 1
+        if size <= 0:
+            return float(self.least)
+        quantile = betaincinv(mean * size, (1 - mean) * size, tail)
+        return float(self.least + span * min(quantile, share))
+
+    def upper(self, tail: float) -> float:
+        """The mirror image of `lower`."""
+        mirrored = replace(self, estimate=-self.estimate, least=-self.most, most=-self.least)
+        return 0.0 - mirrored.lower(tail)
+
+    def interval(self, level: float) -> Estimate:
+        """The estimate as computed, with a two-sided interval.
+
+        An unbiased estimate can leave the possible range; the interval then stretches to it.
+        """
+        tail, estimate = (1 - level) / 2, float(self.estimate)
+        return Estimate(estimate, min(self.lower(tail), estimate), max(self.upper(tail), estimate))
+
+
+def bounds_interval(low: Mean, high: Mean, level: float) -> Bounds:
+    """Imbens and Manski's (2004) interval for a value between two estimated ends.
+
+    The value can sit at only one end, so each tail may take up to the whole error rate when the
+    ends are far apart, and half of it when they meet. Ends that cross are pooled.
+    """
+    ends = low.point, high.point
+    if ends[0] > ends[1]:
+        ends = (sum(ends) / 2,) * 2
+    spread = max(low.point - low.lower(ndtr(-1)), high.upper(ndtr(-1)) - high.point)
+    apart = (ends[1] - ends[0]) / spread if spread > 0 else 0.0
+    tail = (1 - level) / 2
+    for _ in range(30):
+        tail = (tail + 1 - level - ndtr(ndtri(tail) - apart)) / 2
+    lower = replace(low, estimate=ends[0]).lower(tail)
+    upper = replace(high, estimate=ends[1]).upper(tail)
+    return Bounds(*ends, min(lower, ends[0]), max(upper, ends[1]))

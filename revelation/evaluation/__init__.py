@@ -1,0 +1,1 @@
+"""The ladder for each policy, and the result type."""
