@@ -86,7 +86,9 @@ def _estimators(result: Result, digits: int) -> Iterator[str | Table]:
     missing: dict[tuple[str, str], list[str]] = {}
     for policy in result.policies:
         for reason in dict.fromkeys(policy.not_computable.values()):
-            which = ", ".join(_title(n) for n, why in policy.not_computable.items() if why == reason)
+            which = ", ".join(
+                _title(n) for n, why in policy.not_computable.items() if why == reason
+            )
             missing.setdefault((which, reason), []).append(policy.name)
     for (which, reason), policies in missing.items():
         yield f"Not computable for {', '.join(policies)} ({which}): {reason}"

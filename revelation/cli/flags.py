@@ -1,0 +1,137 @@
+"""The flags that several commands share."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import revelation as rv
+
+Json = Annotated[bool, Parameter(help="Write only JSON to standard output.")]
+Level = Annotated[float, Parameter(help="The coverage of every interval.")]
+Seed = Annotated[int, Parameter(help="The same seed gives the same answer.")]
+Policies = Annotated[
+    list[str],
+    Parameter(help="NAME=POLICY: a number, a column or a SQL expression. Repeat for more."),
+]
+
+
+@Parameter(name="*", group="The log")
+@dataclass(frozen=True, kw_only=True)
+class LogFlags:
+    """
+    Parameters
+    ----------
+    price
+        The column with the price that was offered.
+    bought
+        The column with its outcome: 1/0, yes/no or true/false.
+    lower
+        With --upper, instead of --price and --bought: lower ≤ valuation < upper.
+    upper
+        An empty end is open, and equal ends give the valuation exactly.
+    features
+        Columns known before the offer, separated by commas.
+    propensity
+        The column with the logged price's probability. Estimated when absent.
+    logging
+        Instead, the whole logging policy, such as 10=0.5,20=p20.
+    count
+        The column that says how many customers each row stands for.
+    cluster
+        The column with a customer id, when one customer has many rows.
+    margin
+        The reward of a sale, an expression in price and columns. Default: price.
+    rising
+        Acceptance rises with the amount, as for bids, wages and incentives.
+    encoding
+        The file's encoding, where it is not UTF-8.
+    decimal
+        The decimal mark, for a file in which 1,234 could be read either way.
+    scheduler
+        The address of a Dask scheduler. The log is then a folder of Parquet files.
+    """
+
+    price: str | None = None
+    bought: str | None = None
+    lower: str | None = None
+    upper: str | None = None
+    features: list[str] | None = None
+    propensity: str | None = None
+    logging: str | None = None
+    count: str | None = None
+    cluster: str | None = None
+    margin: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    rising: bool = False
+    encoding: str | None = None
+    decimal: str | None = None
+    scheduler: str | None = None
+
+    def read(self, file: Path, **more: Any) -> Any:
+        """Call `read_log`."""
+        from revelation.logs.distributed import open_on_cluster
+
+        keywords = {**asdict(self), "features": split(self.features)}
+        if self.logging is not None:
+            keywords["logging"] = pairs([self.logging], "--logging")
+        scheduler = keywords.pop("scheduler")
+        source = open_on_cluster(file, scheduler) if scheduler else file
+        return rv.read_log(source, **keywords, **more)
+
+
+@Parameter(name="*", group="The model")
+@dataclass(frozen=True, kw_only=True)
+class ModelFlags:
+    """
+    Parameters
+    ----------
+    family
+        The demand families to average, separated by commas. Default: all that suit the log.
+    prior_scale
+        Prior scales by name, such as linear=0.5,jumps=1.
+    inference
+        auto, laplace or nuts.
+    """
+
+    family: list[str] | None = None
+    prior_scale: list[str] | None = None
+    inference: str | None = None
+
+    def options(self) -> dict[str, Any]:
+        """The keywords for `fit`, leaving out those not given."""
+        given = {
+            "family": split(self.family),
+            "prior_scales": pairs(self.prior_scale, "--prior-scale"),
+            "inference": self.inference,
+        }
+        return {name: value for name, value in given.items() if value}
+
+
+def split(values: list[str] | None) -> list[str]:
+    """The items of a flag that is repeated, or separated by commas, or both."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
+def pairs(values: list[str] | None, flag: str) -> dict[str, float | str]:
+    """NAME=VALUE items. A value that reads as a number is one."""
+    found: dict[str, float | str] = {}
+    for item in split(values):
+        name, equals, value = map(str.strip, item.partition("="))
+        if not equals or name in found:
+            raise rv.InputError(f"{flag} takes NAME=VALUE pairs, each name once; got {item!r}.")
+        try:
+            found[name] = float(value)
+        except ValueError:
+            found[name] = value
+    return found
+
+
+def policies(flags: list[str]) -> dict[str, str]:
+    """Split each --policy at its first equals sign. One without a name is named by its text."""
+    from revelation.logs.policies import uniquely_named
+
+    halves = (flag.split("=", 1) for flag in flags)
+    return uniquely_named([(half[0].strip(), half[-1].strip()) for half in halves])

@@ -1,0 +1,84 @@
+"""A Dask DataFrame as the parts of a log. Its rows never come to the driver."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, Generic
+
+from revelation.errors import InputError
+from revelation.logs.parts import Part, Total, add
+from revelation.logs.sources import read_table
+from revelation.logs.table import Table
+
+_FAN_IN = 8
+
+
+@dataclass(frozen=True)
+class Distributed(Generic[Part]):
+    """Each sum reads the partitions anew, so persist the frame where it fits the cluster."""
+
+    parts: Sequence[Any]
+
+    @classmethod
+    def of(
+        cls, frame: Any, read: Callable[[Table], Part], cluster: str | None, decimal: str | None
+    ) -> Distributed[Part]:
+        from dask import delayed
+
+        if cluster is not None:  # A cluster's rows must meet in one part.
+            frame = frame.shuffle(read_table(frame._meta, ()).find(cluster))
+        step = delayed(partial(_read, read, decimal))
+        return cls([step(part, at) for at, part in enumerate(frame.to_delayed(), 1)])
+
+    def sum(
+        self, term: Callable[[Part], Total], merge: Callable[[Total, Total], Total] = add
+    ) -> Total:
+        from dask import delayed
+
+        apply = delayed(lambda parts: [term(part) for part in parts])
+        join = delayed(partial(_join, merge))
+        level = [apply(part) for part in self.parts]
+        while len(level) > 1:
+            level = [join(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
+        for total in level[0].compute():
+            return total
+        raise InputError("The log has no rows.")
+
+
+def is_distributed(source: Any) -> bool:
+    return type(source).__module__.startswith("dask")
+
+
+def open_on_cluster(folder: str | os.PathLike[str], scheduler: str) -> Any:
+    """Connect to a Dask scheduler, and open a folder of Parquet files that its workers can see."""
+    try:
+        import dask.dataframe
+        import distributed
+    except ImportError as error:
+        raise InputError(
+            "A scheduler needs Dask. In the project's folder, run: pip install '.[dask]'"
+        ) from error
+    try:
+        _clients.append(distributed.Client(scheduler, timeout=10))
+        return dask.dataframe.read_parquet(os.path.abspath(folder))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Could not open {folder} through {scheduler}: {error}") from error
+
+
+# Dask holds its default client only weakly.
+_clients: list[Any] = []
+
+
+def _read(read: Callable[[Table], Part], decimal: str | None, frame: Any, at: int) -> list[Part]:
+    """No part for an empty partition, and otherwise one."""
+    if not len(frame):
+        return []
+    return [read(replace(read_table(frame, (), None, decimal), place=f" of partition {at}"))]
+
+
+def _join(merge: Callable[[Total, Total], Total], *found: list[Total]) -> list[Total]:
+    totals = [total for listed in found for total in listed]
+    return [reduce(merge, totals)] if totals else []

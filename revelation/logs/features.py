@@ -1,0 +1,93 @@
+"""Feature columns, checked: each is numbers (Float64) or categories (String), with nulls."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from revelation.arrays import Array
+from revelation.errors import InputError
+from revelation.logs.table import Table
+
+MAX_FEATURES = 500
+MAX_LEVELS = 50_000
+
+
+def feature_names(features: str | Sequence[str] | None) -> tuple[str, ...]:
+    """One name or several, each once."""
+    listed = [] if features is None else [features] if isinstance(features, str) else features
+    names = tuple(dict.fromkeys(listed))
+    if len(names) > MAX_FEATURES:
+        raise InputError(f"There are {len(names):,} features; the limit is {MAX_FEATURES}.")
+    return names
+
+
+def read_features(
+    table: Table, names: Sequence[str], outcome: Array, taken: Sequence[str]
+) -> pl.DataFrame:
+    """Refuse ids, copies of the outcome, and the columns in `taken`, which have another role."""
+    roles = {table.find(name) for name in taken}
+    columns = {}
+    for name in names:
+        if table.find(name) in roles:
+            raise InputError(f"Column {name!r} already has a role in the log, so it is no feature.")
+        column = columns[name] = _feature(table, name)
+        if _is_id(name, column):
+            raise InputError(
+                f"Feature {name!r} looks like an id: no two rows share a value. Leave it out, "
+                "and name it as cluster if one customer can have many rows."
+            )
+        if _copies(column, outcome):
+            raise InputError(
+                f"Feature {name!r} is a copy of the outcome. Features must be known before "
+                "the offer is made, so leave it out."
+            )
+    return pl.DataFrame(columns)
+
+
+def _feature(table: Table, name: str) -> pl.Series:
+    column = table.typed(name)
+    if column.dtype.is_temporal():
+        column = column.to_physical()
+    if column.dtype != pl.String:
+        column = column.cast(pl.Float64)
+        table.refuse(name, column.is_infinite().fill_null(False), "is not a finite number")
+        return column
+    if table.frame[table.find(name)].dtype == pl.String:
+        numbers, stray = table.read_numbers(name)
+        strays, read = column.filter(stray), numbers.drop_nulls()
+        # Levels such as 1, 2, 3 and "4+" are categories: there the word is about as common.
+        common = len(strays) > 2 and len(strays) > 0.02 * len(column) and read.n_unique() < 10
+        if len(strays) < len(read) and strays.n_unique() < max(read.n_unique(), 2) and not common:
+            why = "is not a number, though most of the column is; correct it, or leave it empty"
+            table.refuse(name, stray, why)
+    if (levels := column.n_unique()) > MAX_LEVELS and levels < len(column):
+        raise InputError(f"Feature {name!r} has {levels:,} levels; the limit is {MAX_LEVELS:,}.")
+    return column
+
+
+def _is_id(name: str, column: pl.Series) -> bool:
+    if len(column) < 50 or column.null_count():
+        return False
+    if column.dtype != pl.String:
+        values = column.to_numpy()
+        called_id = re.search(r"(?i:^id$|[\W_]id$|^id[\W_])|[a-z]I[dD]$", name)
+        if (values != np.round(values)).any() or not (called_id or np.ptp(values) < len(values)):
+            return False
+    return column.n_unique() == len(column)
+
+
+def _copies(column: pl.Series, outcome: Array) -> bool:
+    """Whether one value of the column marks exactly the rows with one value of the outcome."""
+    same = outcome == outcome[0]
+    if min(same.sum(), (~same).sum()) < 10:
+        return False
+    if column.dtype != pl.String and np.array_equal(column.to_numpy(), outcome):
+        return True
+    return any(
+        np.array_equal(column.eq_missing(column[int(side.argmax())]).to_numpy(), side)
+        for side in (same, ~same)
+    )

@@ -1,0 +1,101 @@
+"""The distinct rows of a log with their counts; for a long log, a sample of them.
+
+Whatever is not a sum over rows is learned from this. It depends neither on the order of the
+rows, nor on how they are split into parts, nor on whether equal rows came as a count.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from revelation.arrays import Array
+from revelation.errors import InputError
+
+SIZE = 32_768
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Priority sampling (Duffield, Lund and Thorup 2007), with a row's hash as its randomness."""
+
+    features: pl.DataFrame
+    lower: Array
+    upper: Array
+    propensity: Array | None
+    count: Array
+    #: The priority of the first row left out, or 0 where none was.
+    threshold: float
+    #: The total count of the log.
+    customers: float
+
+    def __len__(self) -> int:
+        return len(self.count)
+
+    @property
+    def complete(self) -> bool:
+        return self.threshold == 0
+
+    @cached_property
+    def weight(self) -> Array:
+        """The counts of a shorter log with the same law."""
+        return self.count if self.complete else np.maximum(self.count / self.threshold, 1.0)
+
+    @cached_property
+    def ends(self) -> tuple[Array, Array]:
+        """Every finite interval end, and its row. For single offers, the prices in row order."""
+        both = np.column_stack([self.lower, self.upper])
+        kept = np.isfinite(both)
+        kept[:, 1] &= self.upper > self.lower
+        return both[kept], np.nonzero(kept)[0]
+
+
+def draw(
+    features: pl.DataFrame,
+    lower: Array,
+    upper: Array,
+    count: Array,
+    propensity: Array | None,
+    threshold: float = 0.0,
+) -> Sample:
+    """Collapse equal rows, keep at most `SIZE` of them, and sort those by their values."""
+    known = {"lower": lower, "upper": upper}
+    if propensity is not None:
+        known["propensity"] = propensity
+    rows = pl.DataFrame({f"x{at}": column for at, column in enumerate(features)} | known)
+    key, first, place = np.unique(rows.hash_rows().to_numpy(), True, True)
+    total = np.bincount(place, count)
+    priority = total * 2.0**64 / (key + 1.0)
+    if np.count_nonzero(total) > SIZE:
+        threshold = max(threshold, float(np.partition(priority, -SIZE - 1)[-SIZE - 1]))
+    kept = np.flatnonzero(priority > threshold)
+    kept = kept[rows[first[kept]].select(pl.arg_sort_by(rows.columns)).to_series().to_numpy()]
+    at = first[kept]
+    return Sample(
+        features[at] if features.width else features,
+        lower[at],
+        upper[at],
+        None if propensity is None else propensity[at],
+        total[kept],
+        threshold,
+        float(count.sum()),
+    )
+
+
+def merge(a: Sample, b: Sample) -> Sample:
+    """The sample of two parts together."""
+    for name, kind in a.features.schema.items():
+        if b.features.schema[name] != kind:
+            raise InputError(f"Feature {name!r} is numbers in one partition and text in another.")
+    both = draw(
+        pl.concat([a.features, b.features]),
+        np.append(a.lower, b.lower),
+        np.append(a.upper, b.upper),
+        np.append(a.count, b.count),
+        None if a.propensity is None or b.propensity is None else np.r_[a.propensity, b.propensity],
+        max(a.threshold, b.threshold),
+    )
+    return replace(both, customers=a.customers + b.customers)

@@ -1,0 +1,183 @@
+"""A frame whose columns are read on demand, and whose faults are named by column, row and value."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from typing import Any
+from unicodedata import normalize
+
+import numpy as np
+import polars as pl
+
+from revelation.arrays import Array
+from revelation.errors import InputError
+from revelation.logs.amounts import amounts, decimal_mark, is_empty
+
+_OUTCOMES = {
+    **dict.fromkeys(["1", "1.0", "1,0", "yes", "y", "true", "t"], 1.0),
+    **dict.fromkeys(["0", "0.0", "0,0", "no", "n", "false", "f"], 0.0),
+}
+
+
+def plain_name(name: str) -> str:
+    """A column's name without its letter case and the spaces around it."""
+    return normalize("NFKC", name).strip().casefold()
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows are counted from 1, under the header."""
+
+    frame: pl.DataFrame
+    decimal: str | None = None
+    separator: str = ","
+    #: Whether the user gave a Polars frame, and so expects one in a policy function.
+    polars: bool = False
+    #: Which part of a distributed log this is, for messages.
+    place: str = ""
+    _typed: dict[str, pl.Series] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def matches(self, name: str) -> list[str]:
+        """The column of exactly this name, or else those that differ in case or spaces."""
+        columns = self.frame.columns
+        if name in columns:
+            return [name]
+        return [column for column in columns if plain_name(column) == plain_name(name)]
+
+    def find(self, name: str) -> str:
+        """The column's own name."""
+        if not isinstance(name, str):
+            raise InputError(f"Expected the name of a column, not a {type(name).__name__}.")
+        found = self.matches(name)
+        if len(found) > 1:
+            raise InputError(f"{len(found)} columns are named {name!r}. Rename all but one.")
+        if not found:
+            known = {plain_name(column): column for column in self.frame.columns}
+            near = get_close_matches(plain_name(name), known, n=1, cutoff=0.5)
+            hint = f" Did you mean {known[near[0]]!r}?" if near else ""
+            listed = ", ".join(map(repr, self.frame.columns[:20])) + ", …" * (len(known) > 20)
+            raise InputError(f"There is no column {name!r}.{hint} The columns are {listed}.")
+        return found[0]
+
+    def refuse(self, name: str, bad: Array | pl.Series, why: str) -> None:
+        """Raise for the first row where `bad` holds. `why` follows the cell's value."""
+        rows = np.flatnonzero(np.asarray(bad))
+        if len(rows):
+            value = self.frame[self.find(name)][int(rows[0])]
+            shown = "an empty cell" if value is None else repr(value)[:80]
+            more = f" So it is in {len(rows) - 1:,} more rows." if len(rows) > 1 else ""
+            raise InputError(
+                f"Column {name!r}, row {rows[0] + 1}{self.place}: {shown} {why}.{more}"
+            )
+
+    def text(self, name: str) -> pl.Series:
+        """The column as trimmed text, with null for empty cells."""
+        column = self.frame[self.find(name)]
+        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+            raise InputError(f"Column {name!r} holds {column.dtype}, not numbers or text.")
+        return column.cast(pl.String).str.strip_chars().replace("", None)
+
+    def typed(self, name: str) -> pl.Series:
+        """Float64 where every filled cell is a number, Boolean for true and false, else text."""
+        name = self.find(name)
+        if name not in self._typed:
+            column = self.frame[name]
+            if column.dtype != pl.Boolean and not column.dtype.is_temporal():
+                numbers, stray = self.read_numbers(name)
+                column = self.text(name) if stray.any() else numbers
+            if column.dtype == pl.String and len(words := column.drop_nulls().unique()) < 7:
+                truth = words.str.to_lowercase().is_in(["true", "false"]).all()
+                column = column.str.to_lowercase() == "true" if truth else column
+            self._typed[name] = column.alias(name)
+        return self._typed[name]
+
+    def numbers(self, name: str, *, empty: bool = False) -> Array:
+        """Finite numbers. With `empty`, also NaN for empty cells and infinities."""
+        column = self.typed(name)
+        if column.dtype not in (pl.Float64, pl.Boolean):
+            self.refuse(name, self.read_numbers(name)[1], "is not a number")
+        values = column.cast(pl.Float64).to_numpy()
+        if not empty:
+            self.refuse(name, ~np.isfinite(values), "is not a finite number")
+        return values
+
+    def outcomes(self, name: str) -> Array:
+        """1.0 for yes and 0.0 for no."""
+        column = self.typed(name)
+        if column.dtype not in (pl.Float64, pl.Boolean):
+            words = self.text(name).str.to_lowercase()
+            column = words.replace_strict(_OUTCOMES, default=None, return_dtype=pl.Float64)
+        values = column.cast(pl.Float64).to_numpy()
+        why = "is neither yes nor no (write 1/0, yes/no or true/false)"
+        self.refuse(name, (values != 0) & (values != 1), why)
+        return values
+
+    def probabilities(self, name: str, *, zero: bool = False) -> Array:
+        """Numbers in (0, 1]; with `zero`, in [0, 1]."""
+        values = self.numbers(name)
+        bad = (values > 1 + 1e-9) | (values < 0 if zero else values <= 0)
+        why = f"is not a probability {'from' if zero else 'above'} 0 and up to 1"
+        if (values < 0).any():
+            why += "; if these are logarithms, take their exponential first"
+        self.refuse(name, bad, why)
+        return np.minimum(values, 1.0)
+
+    def counts(self, name: str | None) -> Array:
+        """How many customers each row stands for: one, where there is no such column."""
+        if name is None:
+            return np.ones(len(self))
+        values = self.numbers(name)
+        bad = (values < 0) | (values != np.round(values)) | (values > 1e15)
+        self.refuse(name, bad, "is not a count of customers (a whole number from 0 to 1e15)")
+        return values
+
+    def clusters(self, name: str | None) -> Array | None:
+        """Each row's cluster, numbered from 0."""
+        if name is None:
+            return None
+        ids = self.text(name)
+        self.refuse(name, ids.is_null(), "names no customer")
+        return ids.rank("dense").to_numpy().astype(np.intp) - 1
+
+    def native(self) -> Any:
+        """The frame that a policy function gets: Polars where that was given, else pandas."""
+        columns = (self.typed(c.name) if c.dtype == pl.String else c for c in self.frame)
+        return self.frame if self.polars else pl.DataFrame(list(columns)).to_pandas()
+
+    def read_numbers(self, name: str) -> tuple[pl.Series, pl.Series]:
+        """The cells as numbers, null where they are none, and where a filled cell is no number."""
+        column = self.frame[self.find(name)]
+        if column.dtype.is_numeric():
+            # Through text, so that a 32-bit 9.99 stays 9.99.
+            column = column.cast(pl.String) if column.dtype == pl.Float32 else column
+            return column.cast(pl.Float64).fill_nan(None), pl.Series([False])
+        text = self.text(name)
+        numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
+        settled = (self.decimal or self.separator.replace(",", ".")) == "."
+        if not settled or numbers.null_count() > text.null_count():
+            words = text.drop_nulls().unique()
+            read = amounts(words, self.decimal or self._decimal_mark(name, words))
+            numbers = text.replace_strict(words, read, default=None, return_dtype=pl.Float64)
+            return numbers, numbers.is_null() & ~is_empty(text)
+        return numbers, pl.Series([False])
+
+    def _decimal_mark(self, name: str, words: pl.Series) -> str:
+        """The column's own evidence, then the other columns'. Refuse to guess at 1,234."""
+        if mark := decimal_mark(words):
+            return mark
+        unclear = words.filter((amounts(words, ".") != amounts(words, ",")).fill_null(False))
+        if unclear.is_empty() or (self.separator != ";" and not unclear.str.contains("[,€]").any()):
+            return "."
+        top = self.frame.head(1000).select(pl.col(pl.String)).get_columns()
+        mark = decimal_mark(pl.concat([words.head(0), *top]))
+        self.refuse(
+            name,
+            self.text(name).is_in(unclear.implode()).fill_null(False) & (mark is None),
+            "could be a decimal or a number of thousands; give the decimal mark "
+            "with --decimal . or --decimal , (decimal= in Python)",
+        )
+        return mark or "."
