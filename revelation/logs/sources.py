@@ -19,8 +19,8 @@ from revelation.logs.table import Table, plain_name
 
 _TITLE_ROWS = 50
 # Every line comes back as text: DuckDB's own guesses at titles and comments can drop rows.
-_EVERY_LINE = """from read_csv(?, delim=?, header=false, all_varchar=true, null_padding=true,
-    skip=0, comment='', quote='"', escape='"', parallel=false)"""
+_EVERY_LINE = """from read_csv(?, delim=?, columns=?, auto_detect=false, header=false,
+    null_padding=true, quote='"', escape='"', parallel=false)"""
 
 
 def read_table(
@@ -112,9 +112,11 @@ def _text_cells(path: Path, encoding: str | None) -> tuple[pl.DataFrame, str]:
         if not copy.stat().st_size:
             return pl.DataFrame(), ","
         database.execute("set enable_progress_bar=false")
-        sniff = "select Delimiter from sniff_csv(?, null_padding=true)"
-        [(separator,)] = database.sql(sniff, params=[str(copy)]).fetchall()
-        return database.sql(_EVERY_LINE, params=[str(copy), separator]).pl(), separator
+        sniff = "select Delimiter, len(Columns) from sniff_csv(?, null_padding=true)"
+        [(separator, width)] = database.sql(sniff, params=[str(copy)]).fetchall()
+        # Spare columns catch the cells of a row that is too long, so that it can be named.
+        columns = {f"c{at}": "VARCHAR" for at in range(width + 8)}
+        return database.sql(_EVERY_LINE, params=[str(copy), separator, columns]).pl(), separator
 
 
 def _under_header(cells: pl.DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
