@@ -7,8 +7,8 @@ this door only ever sees demand that falls.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
@@ -21,7 +21,7 @@ from revelation.logs.expressions import Expression
 from revelation.logs.features import read_features
 from revelation.logs.parts import InMemory, Parts
 from revelation.logs.prices import same
-from revelation.logs.sample import Sample, draw, merge
+from revelation.logs.sample import Sample, draw, merge, pick
 from revelation.logs.table import Table
 
 MAX_LOGGING_PRICES = 5_000
@@ -90,6 +90,32 @@ class Offers:
 
     def __len__(self) -> int:
         return len(self.count)
+
+    def blocks(self, size: int = 65_536) -> Iterator[tuple[slice | Array, Offers]]:
+        """Runs of about `size` rows that split no cluster, each with its place in this part.
+
+        A block's `table` is still the whole part's.
+        """
+        count = -(-len(self) // size)
+        places: Sequence[slice | Array] = [slice(at * size, (at + 1) * size) for at in range(count)]
+        if self.cluster is not None and count > 1:
+            block = self.cluster % count
+            places = np.split(np.argsort(block, kind="stable"), np.cumsum(np.bincount(block))[:-1])
+        for at in places:
+            if len(self.count[at]):
+                yield at, self._rows(at, count)
+
+    def _rows(self, at: slice | Array, blocks: int) -> Offers:
+        return replace(
+            self,
+            features=pick(self.features, at),
+            lower=self.lower[at],
+            upper=self.upper[at],
+            count=self.count[at],
+            cluster=None if self.cluster is None else self.cluster[at] // blocks,
+            propensity=None if self.propensity is None else self.propensity[at],
+            logging=self.logging and [(a, p[at] if len(p) > 1 else p) for a, p in self.logging],
+        )
 
     @cached_property
     def bought(self) -> Array:

@@ -31,6 +31,8 @@ class Sample:
     threshold: float
     #: The total count of the log.
     customers: float
+    #: A total over the log that depends on its prices, outcomes and numeric features.
+    checksum: float = 0.0
 
     def __len__(self) -> int:
         return len(self.count)
@@ -51,6 +53,40 @@ class Sample:
         kept = np.isfinite(both)
         kept[:, 1] &= self.upper > self.lower
         return both[kept], np.nonzero(kept)[0]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for equal logs. It uses only totals, which no library's version can change."""
+        return f"{self.features.columns} {self.customers:.0f} {self.checksum:.7g}"
+
+    def thinned(self, size: int) -> Sample:
+        """At most `size` of these rows, as a shorter log with the same law."""
+        at, count = thin(self.weight, size)
+        return Sample(
+            pick(self.features, at),
+            self.lower[at],
+            self.upper[at],
+            None if self.propensity is None else self.propensity[at],
+            count / max(count.min(), 1.0) if len(self) > size else count,
+            0.0,
+            self.customers,
+        )
+
+
+def pick(features: pl.DataFrame, rows: slice | Array) -> pl.DataFrame:
+    """Some rows of a frame that may have no columns."""
+    return features[rows] if features.width else features
+
+
+def thin(weight: Array, size: int) -> tuple[Array, Array]:
+    """A systematic sample of at most `size` rows, with weights of the same total."""
+    if len(weight) <= size or not weight.any():
+        return np.arange(len(weight))[:size], weight[:size]
+    step = weight.sum() / size
+    # Each stretch gives one row, from a place that shifts so that no period in the rows aliases.
+    marks = np.arange(size) + np.arange(1, size + 1) * 0.618_033_988_749_895 % 1
+    at, times = np.unique(np.searchsorted(np.cumsum(weight), marks * step), return_counts=True)
+    return at, times * step
 
 
 def draw(
@@ -74,14 +110,18 @@ def draw(
     kept = np.flatnonzero(priority > threshold)
     kept = kept[rows[first[kept]].select(pl.arg_sort_by(rows.columns)).to_series().to_numpy()]
     at = first[kept]
+    mixed = np.where(np.isfinite(lower), lower, 0.7 * upper)
+    for column in features.select(pl.col(pl.Float64)):
+        mixed = 0.9 * mixed + column.fill_null(0.5).to_numpy()
     return Sample(
-        features[at] if features.width else features,
+        pick(features, at),
         lower[at],
         upper[at],
         None if propensity is None else propensity[at],
         total[kept],
         threshold,
         float(count.sum()),
+        float(count @ np.abs(np.arcsinh(np.nan_to_num(mixed, posinf=1.0, neginf=2.0)))),
     )
 
 
@@ -98,4 +138,4 @@ def merge(a: Sample, b: Sample) -> Sample:
         None if a.propensity is None or b.propensity is None else np.r_[a.propensity, b.propensity],
         max(a.threshold, b.threshold),
     )
-    return replace(both, customers=a.customers + b.customers)
+    return replace(both, customers=a.customers + b.customers, checksum=a.checksum + b.checksum)

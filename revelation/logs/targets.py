@@ -12,7 +12,8 @@ import polars as pl
 from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.logs.expressions import Expression
-from revelation.logs.pricing import Offers
+from revelation.logs.parts import InMemory
+from revelation.logs.pricing import Offers, PricingLog
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,17 @@ class Target:
                     f"{label} uses {outcome!r}, which is known only after the offer is made."
                 )
         return used
+
+
+def checked(log: PricingLog, name: str, rule: Any) -> Target:
+    """A policy that gives every row a price and a margin. In memory, a function is called once."""
+    if isinstance(log.parts, InMemory) and callable(rule):
+        rule = log.columns.sign * Target(name, rule).prices(log.parts.whole)
+    if not isinstance(rule, str | Real) and not callable(rule):
+        log.in_memory(f"Policy {name!r} is an array, so it")
+    target = Target(name, rule)
+    log.parts.sum(lambda part: len(margins(part, target.prices(part))))
+    return target
 
 
 def margins(offers: Offers, prices: Array) -> Array:

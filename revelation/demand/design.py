@@ -1,0 +1,228 @@
+"""What a demand family sees: standardised customers, and prices on a grid of knots."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+
+from revelation.arrays import Array
+from revelation.estimators.encoding import (
+    Encoding,
+    Indicator,
+    quantile_groups,
+    standardised,
+)
+from revelation.logs.prices import distinct, up
+from revelation.logs.sample import Sample
+
+MAX_KNOTS = 65
+#: How many columns get curves, products and effects on the slope. The rest act linearly.
+MAIN_COLUMNS = 8
+_BUMPS = np.linspace(-2.25, 2.25, 10)
+_SHAPES = 6
+_VALUES = np.linspace(-4.0, 4.0, 1025)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Customers:
+    """Each term is centred, and has a line a customer."""
+
+    #: Every encoded column.
+    linear: Array
+    #: For each curved column, its shapes at evenly spaced values: (column, value, shape).
+    shapes: Array
+    product_means: Array
+    #: For each column, the number of the feature that it encodes.
+    linear_groups: tuple[int, ...] = field(metadata={"static": True})
+    #: The main columns come first, and among them the curved ones.
+    main_count: int = field(metadata={"static": True})
+
+    @property
+    def main(self) -> Array:
+        """The columns that say most about the outcome."""
+        return self.linear[..., : self.main_count]
+
+    @property
+    def products(self) -> Array:
+        """Of each pair of main columns."""
+        return _products(self.main) - self.product_means
+
+    @property
+    def curves(self) -> jax.Array:
+        """Smooth shapes of the main numeric columns."""
+        columns = len(self.shapes)
+        at = (self.linear[..., :columns] - _VALUES[0]) / (_VALUES[1] - _VALUES[0])
+        nearest = jnp.clip(jnp.round(at).astype(int), 0, len(_VALUES) - 1)
+        found = jnp.asarray(self.shapes)[np.arange(columns), nearest]
+        return found.reshape(*self.linear.shape[:-1], columns * _SHAPES)
+
+    @property
+    def curve_groups(self) -> tuple[int, ...]:
+        return tuple(column for column in range(len(self.shapes)) for _ in range(_SHAPES))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Prices:
+    """Prices, and the steps between the knots. Steps past the last knot pad the grid's length."""
+
+    #: 0 at the lowest logged price and 1 at the highest. Broadcasts against the customers.
+    scaled: Array
+    #: For each step: where it starts, its width, and whether it is real.
+    start: Array
+    width: Array
+    real: Array
+    #: The centred logarithm of its middle price, and its place from 0 to 1 in the grid.
+    log_price: Array
+    place: Array
+    #: The share of it that the average logged price has passed.
+    centre: Array
+
+    @property
+    def passed(self) -> jax.Array:
+        """The share of each step that each price has passed. The end steps run on for ever."""
+        step = jnp.arange(len(self.start))
+        least = jnp.where(step == 0, -jnp.inf, 0.0)
+        most = jnp.where(step == self.real.sum() - 1, jnp.inf, self.real)
+        return jnp.clip((self.scaled[..., None] - self.start) / self.width, least, most)
+
+
+@dataclass(frozen=True)
+class Design:
+    """Learned from the sample, and applied to any rows."""
+
+    encoding: Encoding
+    #: Everything about the customers except their rows.
+    template: Customers
+    knots: Array
+    grid: Prices
+    #: Every distinct interval end, to give an exactly seen value a width.
+    ends: Array
+
+    @classmethod
+    def learn(cls, sample: Sample, weight: Array) -> Design:
+        ends, row = sample.ends
+        values, mass, place = distinct(ends, weight[row])
+        single = len(ends) == len(sample) and not (sample.lower == sample.upper).any()
+        encoding = Encoding.learn(sample.features, weight, ends if single else None)
+        matrix = encoding.matrix(sample.features, len(sample))
+        rank = ((np.cumsum(mass) - mass / 2) / mass.sum())[place]
+        main = _screened(matrix, weight, sample, row, rank)
+        curved = [j for j in main if getattr(encoding.columns[j], "curved", False)]
+        order = list(dict.fromkeys([*curved, *main, *range(matrix.shape[1])]))
+        encoding, matrix = Encoding(tuple(encoding.columns[j] for j in order)), matrix[:, order]
+        kinds = [(c.feature, type(c) is Indicator) for c in encoding.columns]
+        shapes = [_shapes(matrix[:, j], weight) for j in range(len(curved))]
+        template = Customers(
+            linear=matrix[:0],
+            shapes=np.array(shapes).reshape(-1, len(_VALUES), _SHAPES),
+            product_means=np.average(_products(matrix[:, : len(main)]), axis=0, weights=weight),
+            linear_groups=tuple(map(list(dict.fromkeys(kinds)).index, kinds)),
+            main_count=len(main),
+        )
+        if (sample.lower == sample.upper).any() or len(values) == 1:
+            step = np.median(np.diff(values)) if len(values) > 1 else abs(values[0]) / 2 or 1.0
+            values, mass = np.append(values, values[-1] + step), np.append(mass, 0.0)
+        knots = _knots(values, mass)
+        return cls(encoding, template, knots, _grid(knots, values, mass), values)
+
+    def customers(self, features: pl.DataFrame, rows: int) -> Customers:
+        return replace(self.template, linear=self.encoding.matrix(features, rows))
+
+    def scaled(self, price: Array) -> Array:
+        return (price - self.knots[0]) / (self.knots[-1] - self.knots[0])
+
+    def prices(self, price: Array) -> Prices:
+        """An infinite price, which marks an open end, becomes a harmless one."""
+        scaled = np.clip(self.scaled(np.where(np.isfinite(price), price, self.knots[0])), -1e6, 1e6)
+        return replace(self.grid, scaled=scaled)
+
+    def widened(self, lower: Array, upper: Array) -> Array:
+        """The upper ends, where an exactly seen value reaches to the next distinct end."""
+        exact = lower == upper
+        if not exact.any():
+            return upper
+        beyond = np.append(self.ends, np.inf)[np.searchsorted(self.ends, up(lower), "right")]
+        return np.where(exact, beyond, upper)
+
+
+def _screened(
+    matrix: Array, weight: Array, sample: Sample, row: Array, rank: Array
+) -> tuple[int, ...]:
+    """The columns whose level, square or product with the price best predicts what is left of
+    the outcome after a linear fit. `row` and `rank` place each finite interval end."""
+    if matrix.shape[1] <= MAIN_COLUMNS:
+        return tuple(range(matrix.shape[1]))
+    weight, x = weight[row], standardised(matrix[row], weight[row])
+    above = sample.ends[0] == sample.lower[row]
+    exact = (sample.lower == sample.upper)[row]
+    outcome = np.where(exact, rank, above)
+    price = standardised(np.where(exact, 0.5, rank), weight)
+    terms = np.column_stack([x, price, price**2, np.ones(len(x))])
+    gram = terms.T @ (weight[:, None] * terms)
+    slopes = np.linalg.solve(gram + 10 * np.eye(len(gram)), terms.T @ (weight * outcome))
+    left = weight * (outcome - terms @ slopes)
+    score = (slopes[: x.shape[1]] * weight.sum()) ** 2
+    score += (left @ standardised(np.abs(x), weight)) ** 2 + ((left * price) @ x) ** 2
+    # A rare level's column is short, so there is little to gain from its products.
+    score *= np.minimum(4 * np.average(matrix[row] ** 2, axis=0, weights=weight), 1)
+    return tuple(sorted(np.argsort(-score, kind="stable")[:MAIN_COLUMNS].tolist()))
+
+
+def _products(main: Array) -> Array:
+    first, second = np.triu_indices(main.shape[-1], 1)
+    return main[..., first] * main[..., second]
+
+
+def _bumps(values: Array) -> Array:
+    bumps = np.exp(-1.4 * (values[:, None] - _BUMPS) ** 2)
+    return np.column_stack([bumps, np.ones(len(values)), values])
+
+
+def _shapes(values: Array, weight: Array) -> Array:
+    """The leading principal curves of a smooth random function, less its straight-line part."""
+    basis, share = _bumps(values), weight / weight.sum()
+    gram, k = basis.T @ (share[:, None] * basis), len(_BUMPS)
+    straightened = np.vstack([np.eye(k), -np.linalg.solve(gram[k:, k:], gram[k:, :k])])
+    # Neighbouring bumps move together, so broad shapes are likelier than wiggles.
+    shapes = straightened @ np.linalg.cholesky(np.exp(-np.abs(_BUMPS[:, None] - _BUMPS) / 2))
+    variance, axes = np.linalg.eigh(shapes.T @ gram @ shapes)
+    axes = axes[:, ::-1][:, :_SHAPES]
+    axes = axes * np.sign(np.sqrt(np.arange(1, k + 1)) @ axes)
+    return _bumps(_VALUES) @ shapes @ axes / np.sqrt(variance.sum())
+
+
+def _knots(values: Array, mass: Array) -> Array:
+    if len(values) <= MAX_KNOTS:
+        return values
+    # Half by mass and half by distance, so that neither a crowd nor a tail goes without.
+    spaced = mass / mass.sum() + 0.5 * np.gradient(values) / np.ptp(values)
+    first = np.unique(quantile_groups(spaced, 32), return_index=True)[1]
+    return np.unique(np.append(values[first], values[-1]))
+
+
+def _grid(knots: Array, values: Array, mass: Array) -> Prices:
+    steps, span = len(knots) - 1, knots[-1] - knots[0]
+    length = min(size for size in (4, 8, 16, 24, 32, 48, 64) if size >= steps)
+    middle = (knots[1:] + knots[:-1]) / 2
+    one_sign = knots[0] >= 0 or knots[-1] <= 0
+    log_price = np.log(np.abs(middle) if one_sign else middle - knots[0] + span)
+    passed = np.clip((values[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
+
+    def padded(per_step: Array, fill: float = 0.0) -> Array:
+        return np.pad(per_step, (0, length - steps), constant_values=fill)
+
+    return Prices(
+        scaled=np.zeros(()),
+        start=padded((knots[:-1] - knots[0]) / span),
+        width=padded(np.diff(knots) / span, 1.0),
+        real=padded(np.ones(steps)),
+        log_price=padded(log_price - log_price.mean()),
+        place=padded((np.arange(steps) + 0.5) / steps),
+        centre=padded(np.average(passed, axis=0, weights=mass)),
+    )

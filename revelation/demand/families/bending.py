@@ -1,0 +1,20 @@
+"""logit D = exp(x·s)·(f(x) − Σₘ exp(x·γₘ)·gₘ(a)): a feature can bend one part of the curve."""
+
+import jax
+import jax.numpy as jnp
+
+from revelation.demand import priors
+from revelation.demand.design import Customers, Prices
+
+PIECES = 4
+
+
+def bending(x: Customers, a: Prices) -> jax.Array:
+    level = priors.normal("intercept", 0.0, "intercept") + priors.flexible(x)
+    # Overlapping tents that sum to 1 cut the steps into pieces.
+    tents = jnp.maximum(1 - jnp.abs((PIECES - 1) * a.place[:, None] - jnp.arange(PIECES)), 0)
+    pieces = priors.climbed(a, priors.free_steps(a)[:, None] * tents)
+    columns = x.main.shape[-1]
+    bends = priors.shrunk("bends", [j for j in range(columns) for _ in range(PIECES)], "bends")
+    curve = (pieces * jnp.exp(x.main @ bends.reshape(columns, PIECES))).sum(axis=-1)
+    return jnp.exp(priors.effect(x, "spread", "spread")) * (level - curve)

@@ -1,0 +1,17 @@
+"""D = σ(h(x))·σ(exp(x·s)·(x·β − g(a))): only some customers would buy at any price."""
+
+import jax
+import jax.numpy as jnp
+
+from revelation.demand import priors
+from revelation.demand.design import Customers, Prices
+
+
+def hurdle(x: Customers, a: Prices) -> jax.Array:
+    interested = priors.normal("interest", 1.0, "intercept") + priors.flexible(x, "interest_")
+    level = priors.normal("intercept", 0.0, "intercept") + priors.linear(x)
+    curve = priors.climbed(a, priors.free_steps(a))
+    willing = jnp.exp(priors.effect(x, "spread", "spread")) * (level - curve)
+    return -jax.nn.logsumexp(
+        jnp.stack(jnp.broadcast_arrays(-interested, -willing, -interested - willing)), axis=0
+    )

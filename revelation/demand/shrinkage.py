@@ -1,0 +1,104 @@
+"""Learn the scales of `shrunk` coefficients, given a Gaussian approximation of the likelihood.
+
+This is expectation propagation on the scales. For each group of coefficients, take its prior out
+of the posterior, integrate over its scale on a grid, and put back the one Normal prior that
+shrinks as much as that mixture does on average. Unlike a point estimate of the scale, it never
+switches a doubtful term wholly off.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from revelation.arrays import Array
+
+# One logarithmic grid serves both factors of a scale, so their product lies on a grid too.
+_FACTORS = np.arange(-8.0, 3.1, 0.5)
+_PRODUCTS = np.arange(-16.0, 6.1, 0.5)
+
+
+@dataclass(frozen=True)
+class Block:
+    """One `shrunk` site."""
+
+    #: For each size of group, the groups' positions in the parameters: (groups, size).
+    members: tuple[Array, ...]
+    #: The prior mean of a scale.
+    typical: float
+    #: The prior of the shared factor, and of the product given each shared factor.
+    shared: Array
+    product: Array
+
+    @classmethod
+    def of(cls, start: int, groups: Array, shared: Any, own: Any) -> Block:
+        """`shared` and `own` are the site's two Gamma priors."""
+        places = [start + np.flatnonzero(groups == group) for group in np.unique(groups)]
+        sizes = sorted(set(map(len, places)))
+        members = tuple(np.array([p for p in places if len(p) == size]) for size in sizes)
+        product = np.zeros((len(_FACTORS), len(_PRODUCTS)))
+        for at in range(len(_FACTORS)):
+            product[at, at : at + len(_FACTORS)] = _gamma_masses(own)
+        typical = float(shared.concentration / shared.rate * own.concentration / own.rate)
+        return cls(members, typical, _gamma_masses(shared), product)
+
+
+def relearn(
+    blocks: tuple[Block, ...], mean: Array, covariance: Array, precision: Array
+) -> tuple[Array, Array]:
+    """New prior precisions, and the variance that doubt about the scales adds to each pull.
+
+    A coefficient's pull is its precision times its mean: the force of the prior on it.
+    """
+    precision, doubt = precision.copy(), np.zeros((len(mean), len(mean)))
+    for block in blocks:
+        variance = (block.typical * np.exp(_PRODUCTS)) ** 2
+        cavities = [_cavity(at, mean, covariance, precision) for at in block.members]
+        # Shapes: (group, direction, scale).
+        spreads = [1 + information[..., None] * variance for information, _, _ in cavities]
+        evidence = np.concatenate(
+            [
+                0.5 * (pull[..., None] ** 2 * variance / spread - np.log(spread)).sum(axis=1)
+                for (_, pull, _), spread in zip(cavities, spreads, strict=True)
+            ]
+        )
+        likelihood = softmax(evidence, axis=1) + 1e-300
+        given_shared = likelihood @ block.product.T
+        shared = softmax(np.log(block.shared) + np.log(given_shared).sum(axis=0))
+        chances = likelihood * ((shared / given_shared) @ block.product)
+        cuts = np.cumsum([len(at) for at in block.members])[:-1]
+        for at, (_, pull, axes), spread, chance in zip(
+            block.members, cavities, spreads, np.split(chances, cuts), strict=True
+        ):
+            fitted = (1 - 1 / spread).sum(axis=1)
+            wanted = (chance * fitted).sum(axis=1)
+            matched = [
+                np.interp(w, f, np.log(variance)) for w, f in zip(wanted, fitted, strict=True)
+            ]
+            means = pull[..., None] * variance / spread
+            means = (means - means @ chance[..., None]) * np.sqrt(chance[:, None])
+            moved = axes @ means
+            lever = np.linalg.solve(covariance[at[:, :, None], at[:, None, :]], moved)
+            doubt[at[:, :, None], at[:, None, :]] = lever @ lever.transpose(0, 2, 1)
+            precision[at] = np.exp(-np.array(matched))[:, None]
+    return precision, doubt
+
+
+def _cavity(at: Array, mean: Array, covariance: Array, precision: Array) -> tuple[Array, ...]:
+    """What the data and the other priors say about each group, along its principal axes."""
+    variance, axes = np.linalg.eigh(covariance[at[:, :, None], at[:, None, :]])
+    pull = np.einsum("gij,gi->gj", axes, mean[at]) / variance
+    information = np.maximum(1 / variance - precision[at[:, :1]], 1e-6)
+    return information, pull, axes
+
+
+def _gamma_masses(law: Any) -> Array:
+    """The law's mass around each grid point, in units of its mean."""
+    from scipy.special import gammainc
+
+    shape = float(law.concentration)
+    edges = np.exp(_FACTORS[:-1] + 0.25)
+    return np.diff(gammainc(shape, shape * edges), prepend=0.0, append=1.0) + 1e-300

@@ -1,0 +1,59 @@
+"""What turns a demand model's draws into draws of a policy's value."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import betaincinv, ndtr, ndtri, softmax
+
+from revelation.arrays import Array
+from revelation.demand.posterior import DRAWS
+
+#: The median scale of the model's bias, in posterior sds.
+BIAS_SCALE = 0.1
+_SCALES = np.exp(np.linspace(-5.0, 16.0, 106))
+
+
+def uniform(rng: np.random.Generator) -> Array:
+    """Evenly spread draws in a random order, which leaves no noise in their mean."""
+    return rng.permutation((np.arange(DRAWS) + 0.5) / DRAWS)
+
+
+def normal(rng: np.random.Generator) -> Array:
+    return ndtri(uniform(rng))
+
+
+def bias(measured: float, noise: float, spread: float, pick: Array, draw: Array) -> Array:
+    """Draws of the model's bias, given an unbiased measure of it whose variance is `noise`.
+
+    The bias is Normal around zero, with a half-Cauchy scale in units of `spread`, the model's own
+    sd. The heavy tail lets the measure win once it is clear, so with enough rows an identified
+    value converges to the truth whatever the model's shape.
+    """
+    if noise <= 0 or spread <= 0:
+        return np.zeros(DRAWS)
+    prior = (BIAS_SCALE * spread * _SCALES) ** 2
+    evidence = -0.5 * (measured**2 / (prior + noise) + np.log1p(prior / noise))
+    chance = softmax(evidence + np.log(_SCALES / (1 + _SCALES**2)))
+    trusted = prior / (prior + noise)
+    drawn = trusted[np.searchsorted(np.cumsum(chance)[:-1], pick)]
+    draws = drawn * measured + np.sqrt(drawn * noise) * draw
+    return draws - draws.mean() + measured * (chance @ trusted)
+
+
+def within(draws: Array, least: float, most: float, linearised: bool) -> Array:
+    """Keep draws in the possible range.
+
+    Linearised draws are symmetric even beside a limit, so they are bent into the beta law with
+    their mean and variance.
+    """
+    span, spread = most - least, draws.std()
+    if not linearised or span <= 0 or spread <= 1e-12 * span:
+        return np.clip(draws, least, most)
+    relative = min(spread / span, 0.35)
+    mean = np.clip((draws.mean() - least) / span, 0.7 * relative, 1 - 0.7 * relative)
+    size = mean * (1 - mean) / relative**2 - 1
+    scores = np.linspace(-7.0, 7.0, 141)
+    bent = betaincinv(mean * size, (1 - mean) * size, ndtr(scores)) if size < 1e9 else None
+    if bent is None:
+        return np.clip(draws, least, most)
+    return least + span * np.interp((draws - draws.mean()) / spread, scores, bent)
