@@ -1,0 +1,184 @@
+"""Which actions each customer of a general log could have been given, and how likely each was."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri
+
+from revelation.arrays import Array
+from revelation.estimators.crossfit import Folds, fitted
+from revelation.estimators.encoding import Encoding
+from revelation.estimators.segments import Segments, possible, propensities
+from revelation.logs.bandit_actions import MAX_CELLS, SLACK, Chances, Rule
+from revelation.logs.bandit_log import BanditLog
+
+_TREE_ROWS, _MODEL_ROWS = 100_000, 20_000
+#: With more actions than this, the segments alone estimate the propensities by default.
+_MODELLED_ACTIONS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """What the log says of its logging policy."""
+
+    #: known: the whole policy. recorded: the logged actions' propensities. independent: none are
+    #: recorded, and the actions ignore the features. estimated: they depend on the features.
+    source: Literal["known", "recorded", "independent", "estimated"]
+    #: Of each revealed reward.
+    propensity: Array
+    #: Positive for each action that a row could have been given.
+    allowed: Chances
+    #: Every action's probability, known or estimated.
+    logging: Chances | None = None
+    #: τ: an estimated propensity under this counts as impossible.
+    threshold: float = 0.0
+
+    @property
+    def recorded(self) -> bool:
+        return self.source in ("known", "recorded")
+
+
+def find_support(
+    log: BanditLog,
+    features: pl.DataFrame,
+    folds: Folds | None,
+    threshold: float | None = None,
+    classifier: Any = None,
+    seed: int = 0,
+) -> Support:
+    """`folds` is needed only where there are features."""
+    if log.logging and log.propensity is not None:
+        return Support("known", log.propensity, log.logging, log.logging)
+    unseen = log.times == 0
+    if log.propensity is not None:
+        each = np.zeros(len(unseen))
+        each[log.action] = log.propensity
+        if not log.sets and np.abs(each[log.action] / log.propensity - 1).max() < 1e-6:
+            # Each customer's probabilities sum to 1, which they do here only with every action.
+            if abs(room := 1 - each.sum()) < SLACK:
+                return Support("known", log.propensity, Chances(each[None]), Chances(each[None]))
+            if 0 < room * log.worth.sum() < 5 * unseen[:-1].sum():  # Too rare to have been seen.
+                return Support("recorded", log.propensity, _everything(log))
+    segment, matrix = np.zeros(len(log), np.intp), None
+    if features.width and folds:
+        target = None if log.sets else log.action.astype(float)
+        matrix = Encoding.learn(features, log.worth + 1e-12, target).matrix(features, len(log))
+        segment = segments(log, matrix, log.action, folds)
+    counts = _counts(log, segment, log.worth) if matrix is not None else log.times[None, :-1]
+    line = segment if len(counts) > 1 else None
+    if log.propensity is not None:
+        allowed = _padded(possible(counts, least_propensity(log)[:-1])) & ~unseen
+        known = Chances(allowed, line)
+        return Support(
+            "recorded", log.propensity, log.available.within(known) if log.available else known
+        )
+    counts = _counts(log, segment, log.count) * log.worth.sum() / log.count.sum()
+    logging = Chances(_padded(propensities(counts, possible(counts))), line)
+    if matrix is not None and matrix.shape[1] and folds:
+        logging = _best_model(log, matrix, folds, logging, classifier, seed)
+    independent = logging.line is None
+    if threshold is None:
+        threshold = 0.0 if independent else min(0.01, 0.05 / len(log.actions))
+    allowed = Chances((logging.shares > 0) & (logging.shares >= threshold), logging.line)
+    propensity = np.maximum(logging.at(log.row, log.action), 1e-12)
+    source: Any = "independent" if independent else "estimated"
+    return Support(source, propensity, allowed, logging, threshold)
+
+
+def segments(log: BanditLog, matrix: Array, classes: Array, folds: Folds) -> Array:
+    """Each row's segment of customers whose `classes`, one for each revealed reward, are alike."""
+    rows, count = folds.sample(_TREE_ROWS)
+    worth = count * log.worth[rows] / np.maximum(log.count[rows], 1e-300)
+    weight = np.bincount(rows, worth, len(log))[log.row]
+    at = np.flatnonzero(weight)
+    return Segments.grow(matrix[log.row[at]], classes[at], weight[at]).of(matrix)
+
+
+def least_propensity(log: BanditLog) -> Array:
+    """Each action's smallest recorded propensity, and 1 for one that was never logged."""
+    least = np.ones(len(log.times))
+    np.minimum.at(least, log.action, 1.0 if log.propensity is None else log.propensity)
+    return least
+
+
+def overused(log: BanditLog, rule: Rule | None, propensity: Array) -> Array:
+    """Which actions were logged more often than the propensities allow, where `rule` takes them.
+
+    If the rule does not follow the logged action, π(a|x)·(1[b = a]/p − 1) has mean 0 or less.
+    With no rule, this is a check of the propensities themselves.
+    """
+    weight = (1.0 if rule is None else rule.at(log.row, log.action)) / propensity
+    counted = log.per_reward(log.worth) * weight
+    total = np.bincount(log.action, counted, len(log.times))
+    excess = total - (log.worth.sum() if rule is None else rule.totals(log.worth))
+    variance = np.bincount(log.action, counted * weight * (1 - propensity), len(log.times))
+    return excess > -ndtri(1e-3 / len(log.actions)) * np.sqrt(variance) + SLACK * total
+
+
+def _counts(log: BanditLog, segment: Array, weight: Array) -> Array:
+    size = len(log.actions)
+    cell = log.per_reward(segment) * size + log.action
+    return np.bincount(cell, log.per_reward(weight), (segment.max() + 1) * size).reshape(-1, size)
+
+
+def _padded(shares: Array) -> Array:
+    return np.pad(shares, ((0, 0), (0, 1)))
+
+
+def _everything(log: BanditLog) -> Chances:
+    return log.available or Chances(_padded(np.ones((1, len(log.actions)))))
+
+
+def _best_model(
+    log: BanditLog, matrix: Array, folds: Folds, segmented: Chances, classifier: Any, seed: int
+) -> Chances:
+    """The user's classifier; or the segments, unless another model predicts clearly better.
+
+    A linear model sees smooth dependence on many features, and a forest sees interactions.
+    """
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+
+    size, seen = len(log.actions), np.count_nonzero(log.times)
+    if classifier is not None:
+        return _cross_fitted(log, matrix, folds, classifier, seed)
+    if not 1 < seen <= _MODELLED_ACTIONS or len(log) * size > MAX_CELLS / 4 or log.worth.sum() < 30:
+        return segmented
+    leaf = min(5 * seen / min(log.worth.sum(), _MODEL_ROWS), 0.1)
+    forest = RandomForestClassifier(30, min_weight_fraction_leaf=leaf, max_features=0.5)
+    best, gain = segmented, 0.0
+
+    def score(chances: Chances) -> Array:
+        return np.log(chances.at(log.row, log.action) + 1e-3 / size)
+
+    for model in (LogisticRegression(C=30, max_iter=200), forest):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            found = _cross_fitted(log, matrix, folds, model, seed)
+        better = score(found) - score(segmented)
+        total = log.worth @ better
+        # Any dependence is a finding, and needs strong evidence. A better model of it does not.
+        needed = 0.0 if len(segmented.shares) > 1 else 3.0
+        if total > max(gain, needed):
+            best, gain = found, total
+    return best
+
+
+def _cross_fitted(log: BanditLog, matrix: Array, folds: Folds, model: Any, seed: int) -> Chances:
+    shares = np.zeros((len(log), len(log.times)))
+    for fold, rows, share in folds:
+        training, count = folds.sample(_MODEL_ROWS, without=fold)
+        if len(training):
+            with warnings.catch_warnings(
+                action="ignore", category=UserWarning
+            ):  # Few rows a class.
+                found = fitted(model, matrix[training], log.action[training], count, seed)
+            shares[np.ix_(rows, found.classes_)] += share[:, None] * found.predict_proba(
+                matrix[rows]
+            )
+    return Chances(shares, np.arange(len(log)))

@@ -1,0 +1,85 @@
+"""A confidence sequence by betting: an interval that holds at every number of rows at once.
+
+With rewards in [0, 1] and importance weights w, each X = c + w·(r − c) has the policy's value as
+its mean. If that mean is at most m and X ≥ f, the wealth Π(1 + λ·(X − m)/(m − f)) is a
+supermartingale for each stake λ in [0, 1), and so is a mixture over stakes and over c. By Ville's
+inequality it reaches 1/α with probability at most α, however often one looks. The approach is
+that of Karampatziakis, Mineiro and Ramdas 2021, and of Waudby-Smith and Ramdas 2024.
+
+With c = 0 the floor f is 0 whatever the weights, and the mean is at most the value even where the
+policy leaves the logged support. Any other c needs full support, and a known greatest weight.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from revelation.arrays import Array
+
+_STAKES = np.append(0.9, 0.6 * 0.45 ** np.arange(15))
+_PRIOR = 1 / (2.0 + np.arange(len(_STAKES)))
+_PRIOR /= _PRIOR.sum()
+#: Values are moved to floats with 5 bits after the point, which differ by at most 1/32.
+_SHIFT, _STRETCH = 47, 1 + 1 / 32
+
+
+@dataclass(frozen=True)
+class Bets:
+    """The distribution of w·(r − c) for each c, on a grid. The order of rows does not matter."""
+
+    outcomes: dict[float, tuple[Array, Array]]
+    heaviest: float | None
+
+    @classmethod
+    def of(cls, weight: Array, earned: Array, count: Array, heaviest: float | None = None) -> Bets:
+        """`earned` is w·r. Give `heaviest` only for a policy that stays in the logged support."""
+        centres = (0.0, 1.0) if heaviest is None else (0.0, 0.5, 1.0)
+        return cls({c: _gridded(earned - c * weight, count) for c in centres}, heaviest)
+
+    def __add__(self, other: Bets) -> Bets:
+        both = {c: zip(self.outcomes[c], other.outcomes[c], strict=True) for c in self.outcomes}
+        merged = {c: _merged(*map(np.concatenate, pair)) for c, pair in both.items()}
+        return Bets(merged, self.heaviest)
+
+    def interval(self, level: float) -> tuple[float, float]:
+        """Limits for the value, within [0, 1]."""
+        mirrored = {1 - c: (-values, mass) for c, (values, mass) in self.outcomes.items()}
+        tail = (1 - level) / 2
+        return self._lower(tail), 1 - Bets(mirrored, self.heaviest)._lower(tail)
+
+    def _lower(self, tail: float) -> float:
+        """The greatest mean that the wealth has ruled out. Wealth falls as the mean rises."""
+        centres = [0.0] if self.heaviest is None else list(self.outcomes)
+        low, high = 0.0, 1.0
+        for _ in range(32):
+            mean, wealth = (low + high) / 2, []
+            for centre in centres:
+                values, mass = self.outcomes[centre]
+                floor = centre * (1 - _STRETCH * max(self.heaviest or 1.0, 1.0))
+                gains = np.outer(_STAKES, (centre + values - mean) / (mean - floor))
+                wealth.append(np.log1p(gains) @ mass + np.log(_PRIOR / len(centres)))
+            low, high = (mean, high) if logsumexp(wealth) > -np.log(tail) else (low, mean)
+        return low
+
+
+def _gridded(values: Array, count: Array) -> tuple[Array, Array]:
+    """Split each value between its neighbours on the grid, keeping the mean.
+
+    The logarithm is concave, so this can only lower the wealth, and the guarantee stands.
+    """
+    cell = (values.view(np.uint64) >> np.uint64(_SHIFT)).view(np.int64)
+    mass, total = np.bincount(cell, count), np.bincount(cell, values * count)
+    cell = np.flatnonzero(mass)
+    near, far = (
+        (edge.astype(np.uint64) << np.uint64(_SHIFT)).view(float) for edge in (cell, cell + 1)
+    )
+    beyond = np.clip((total[cell] - near * mass[cell]) / (far - near), 0, mass[cell])
+    return _merged(np.append(near, far), np.append(mass[cell] - beyond, beyond))
+
+
+def _merged(values: Array, mass: Array) -> tuple[Array, Array]:
+    distinct, place = np.unique(values[mass > 0], return_inverse=True)
+    return distinct, np.bincount(place, mass[mass > 0])
