@@ -1,0 +1,162 @@
+"""What every learner shares: examples from a log, and being a policy."""
+
+from __future__ import annotations
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LogisticRegression
+
+from revelation.arrays import Array
+from revelation.errors import InputError
+from revelation.estimators.crossfit import fitted
+from revelation.estimators.encoding import Encoding
+from revelation.evaluation.bandit import Models
+from revelation.logs.bandit_actions import Chances
+from revelation.logs.bandit_log import BanditLog
+from revelation.logs.sources import read_table
+from revelation.logs.table import Table
+
+MAX_ACTIONS = 2_000
+_FOLDS = 5
+
+#: From a feature matrix to an action's code for each row.
+Decide = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Examples:
+    """`matrix` and `count` have a line for each row, and the rest an entry for each reward."""
+
+    matrix: Array
+    count: Array
+    row: Array
+    action: Array
+    #: Scaled to [0, 1].
+    reward: Array
+    propensity: Array
+    logging: Chances
+
+    def counted(self, count: Array) -> Examples:
+        """With other counts, and without the rewards of rows whose count is 0."""
+        kept = count[self.row] > 0
+        fields = {
+            name: getattr(self, name)[kept] for name in ("row", "action", "reward", "propensity")
+        }
+        return replace(self, count=count, **fields)
+
+
+class Learner(BaseEstimator, ABC):
+    """`fit` takes a log from `read_log`, and `predict` gives an action for each row of a frame."""
+
+    #: Whether it learns from rows that reveal several rewards.
+    takes_sets: ClassVar[bool] = True
+    seed: int
+
+    @abstractmethod
+    def _learn(self, examples: Examples) -> Decide: ...
+
+    def fit(self, log: BanditLog) -> Self:
+        """Propensities that the log lacks are estimated, as in `evaluate`."""
+        if not isinstance(log, BanditLog) or log.slot is not None:
+            raise InputError("A learner fits a log from read_log(..., action=..., reward=...).")
+        if log.sets and not self.takes_sets:
+            raise InputError(f"{type(self).__name__} needs one action a row. Use FilterOffsetTree.")
+        if (size := np.count_nonzero(log.times)) > MAX_ACTIONS:
+            raise InputError(f"There are {size:,} actions; a learner's limit is {MAX_ACTIONS:,}.")
+        self.actions_, self.schema_ = log.actions, log.features.schema
+        self.encoding_ = Encoding.learn(log.features, log.count + 1e-12)
+        self.decide_ = self._learn(self._examples(log))
+        self.trained_on_ = _fingerprint(log)
+        return self
+
+    def predict(self, frame: Any) -> Array:
+        """`frame` is a log, a frame, a dict of arrays or a path, with the features' columns."""
+        if not hasattr(self, "decide_"):
+            raise InputError(f"This {type(self).__name__} is not fitted yet. Call fit(log) first.")
+        table = (
+            frame.table if isinstance(frame, BanditLog) else read_table(frame, list(self.schema_))
+        )
+        features = pl.DataFrame({n: _column(table, n, kind) for n, kind in self.schema_.items()})
+        return self.actions_.column(self.decide_(self._matrix(features, len(table))))
+
+    __call__ = predict
+
+    def choices(self, log: BanditLog) -> tuple[Array, tuple[str, ...]]:
+        """Its actions for `evaluate`, and any notes. No row is scored by a model that saw it."""
+        chosen = self.predict(log)
+        if (
+            log.features.schema != self.schema_
+            or not np.isin(_fingerprint(log), self.trained_on_).any()
+        ):
+            return chosen, ()
+        if log.count.max() > 1 and not log.thinned:
+            raise InputError(
+                "This learner was fitted to these rows, and a count table cannot be cross-fitted. "
+                "Evaluate it on another log, or give each customer a row."
+            )
+        examples, random = self._examples(log), np.random.default_rng(self.seed)
+        unit = np.arange(len(log)) if log.cluster is None else log.cluster
+        fold = random.permutation(unit.max() + 1)[unit] % _FOLDS
+        action = np.zeros(len(log), np.intp)
+        for held in (fold == number for number in np.unique(fold)):
+            if len((others := examples.counted(log.count * ~held)).row):
+                action[held] = self._learn(others)(examples.matrix[held])
+        note = f"It was fitted to these rows, so it is scored by refitting on {_FOLDS} folds."
+        return log.actions.column(action), (note,)
+
+    def _examples(self, log: BanditLog) -> Examples:
+        support = Models(log, self.seed).support
+        shares = Chances(log.times[None] / log.count.sum())
+        return Examples(
+            self._matrix(log.features, len(log)),
+            log.count,
+            log.row,
+            log.action,
+            log.unit_reward,
+            np.maximum(support.propensity, support.threshold),
+            support.logging or shares,
+        ).counted(log.count)
+
+    def _matrix(self, features: pl.DataFrame, rows: int) -> Array:
+        matrix = self.encoding_.matrix(features, rows)
+        return matrix if matrix.shape[1] else np.zeros((rows, 1))
+
+    def _classify(
+        self, model: Any, matrix: Array, label: Array, weight: Array, count: Array
+    ) -> Any:
+        """Weights are scaled to average 1, so that a penalty means the same in every learner."""
+        model = LogisticRegression(max_iter=1000) if model is None else model
+        weight = count * weight / np.average(weight, weights=count)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            return fitted(model, matrix, label, weight, self.seed)
+
+
+def always(action: int, matrix: Array) -> Array:
+    return np.full(len(matrix), action)
+
+
+def _column(table: Table, name: str, kind: Any) -> pl.Series:
+    if kind == pl.String:
+        return table.text(name)
+    column = table.typed(name)
+    if column.dtype.is_temporal():
+        return column.to_physical().cast(pl.Float64)
+    return pl.Series(table.numbers(name, empty=True), nan_to_null=True)
+
+
+def _fingerprint(log: BanditLog) -> Array:
+    """Hashes to know these rows by: of the whole log, and of each row if no two are alike."""
+    columns = [*log.features, log.per_row(log.action), log.per_row(log.reward)]
+    rows = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
+    hashes = rows.hash_rows().to_numpy()
+    distinct = np.unique(hashes)
+    telling = log.features.width and log.features.n_unique() > max(0.999 * len(log), 20)
+    return np.append(distinct if telling else distinct[:0], hashes.sum())
