@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-import polars as pl
 from scipy.special import ndtri
 
 from revelation.arrays import Array
@@ -45,13 +44,12 @@ class Support:
 
 def find_support(
     log: BanditLog,
-    features: pl.DataFrame,
-    folds: Folds | None,
+    encoded: tuple[Array, Folds] | None,
     threshold: float | None = None,
     classifier: Any = None,
     seed: int = 0,
 ) -> Support:
-    """`folds` is needed only where there are features."""
+    """`encoded` is the feature matrix with the folds, or None where there are no features."""
     if log.logging and log.propensity is not None:
         return Support("known", log.propensity, log.logging, log.logging)
     unseen = log.times == 0
@@ -64,12 +62,11 @@ def find_support(
                 return Support("known", log.propensity, Chances(each[None]), Chances(each[None]))
             if 0 < room * log.worth.sum() < 5 * unseen[:-1].sum():  # Too rare to have been seen.
                 return Support("recorded", log.propensity, _everything(log))
-    segment, matrix = np.zeros(len(log), np.intp), None
-    if features.width and folds:
-        target = None if log.sets else log.action.astype(float)
-        matrix = Encoding.learn(features, log.worth + 1e-12, target).matrix(features, len(log))
-        segment = segments(log, matrix, log.action, folds)
-    counts = _counts(log, segment, log.worth) if matrix is not None else log.times[None, :-1]
+    segment, counts = log.row[:0], log.times[None, :-1]
+    if encoded:
+        segment = segments(log, encoded[0], log.action, encoded[1])
+        counts = _counts(log, segment, log.count)
+    counts = counts * (log.worth.sum() / log.count.sum())
     line = segment if len(counts) > 1 else None
     if log.propensity is not None:
         allowed = _padded(possible(counts, least_propensity(log)[:-1])) & ~unseen
@@ -77,10 +74,9 @@ def find_support(
         return Support(
             "recorded", log.propensity, log.available.within(known) if log.available else known
         )
-    counts = _counts(log, segment, log.count) * log.worth.sum() / log.count.sum()
     logging = Chances(_padded(propensities(counts, possible(counts))), line)
-    if matrix is not None and matrix.shape[1] and folds:
-        logging = _best_model(log, matrix, folds, logging, classifier, seed)
+    if encoded and encoded[0].shape[1]:
+        logging = _best_model(log, *encoded, logging, classifier, seed)
     independent = logging.line is None
     if threshold is None:
         threshold = 0.0 if independent else min(0.01, 0.05 / len(log.actions))
@@ -90,11 +86,18 @@ def find_support(
     return Support(source, propensity, allowed, logging, threshold)
 
 
+def feature_matrix(log: BanditLog, folds: Folds) -> Array:
+    """The features as numbers, with a line for each row."""
+    if not log.features.width:
+        return np.zeros((len(log), 0))
+    rows, worth = _sample(log, folds)
+    action = None if log.sets else log.action[rows].astype(float)
+    return Encoding.learn(log.features[rows], worth, action).matrix(log.features, len(log))
+
+
 def segments(log: BanditLog, matrix: Array, classes: Array, folds: Folds) -> Array:
     """Each row's segment of customers whose `classes`, one for each revealed reward, are alike."""
-    rows, count = folds.sample(_TREE_ROWS)
-    worth = count * log.worth[rows] / np.maximum(log.count[rows], 1e-300)
-    weight = np.bincount(rows, worth, len(log))[log.row]
+    weight = np.bincount(*_sample(log, folds), len(log))[log.row]
     at = np.flatnonzero(weight)
     return Segments.grow(matrix[log.row[at]], classes[at], weight[at]).of(matrix)
 
@@ -118,6 +121,12 @@ def overused(log: BanditLog, rule: Rule | None, propensity: Array) -> Array:
     excess = total - (log.worth.sum() if rule is None else rule.totals(log.worth))
     variance = np.bincount(log.action, counted * weight * (1 - propensity), len(log.times))
     return excess > -ndtri(1e-3 / len(log.actions)) * np.sqrt(variance) + SLACK * total
+
+
+def _sample(log: BanditLog, folds: Folds) -> tuple[Array, Array]:
+    """Rows to learn from, and how many independent customers each is worth."""
+    rows, count = folds.sample(_TREE_ROWS)
+    return rows, count if log.cluster is None else count * log.worth[rows] / log.count[rows].clip(1)
 
 
 def _counts(log: BanditLog, segment: Array, weight: Array) -> Array:

@@ -15,13 +15,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.optimize import brentq
 
 from revelation.arrays import Array
 
 _STAKES = np.append(0.9, 0.6 * 0.45 ** np.arange(15))
 _PRIOR = 1 / (2.0 + np.arange(len(_STAKES)))
 _PRIOR /= _PRIOR.sum()
+_TINY = 1e-10
 #: Values are moved to floats with 5 bits after the point, which differ by at most 1/32.
 _SHIFT, _STRETCH = 47, 1 + 1 / 32
 
@@ -53,16 +54,21 @@ class Bets:
     def _lower(self, tail: float) -> float:
         """The greatest mean that the wealth has ruled out. Wealth falls as the mean rises."""
         centres = [0.0] if self.heaviest is None else list(self.outcomes)
-        low, high = 0.0, 1.0
-        for _ in range(32):
-            mean, wealth = (low + high) / 2, []
+
+        def surplus(mean: float) -> float:
+            wealth = []
             for centre in centres:
                 values, mass = self.outcomes[centre]
                 floor = centre * (1 - _STRETCH * max(self.heaviest or 1.0, 1.0))
                 gains = np.outer(_STAKES, (centre + values - mean) / (mean - floor))
                 wealth.append(np.log1p(gains) @ mass + np.log(_PRIOR / len(centres)))
-            low, high = (mean, high) if logsumexp(wealth) > -np.log(tail) else (low, mean)
-        return low
+            return float(np.logaddexp.reduce(wealth, axis=None) + np.log(tail))
+
+        if surplus(_TINY) <= 0:
+            return 0.0
+        if surplus(1.0) >= 0:
+            return 1.0
+        return float(np.exp(brentq(lambda x: surplus(np.exp(x)), np.log(_TINY), 0.0, xtol=1e-9)))
 
 
 def _gridded(values: Array, count: Array) -> tuple[Array, Array]:

@@ -13,14 +13,12 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.estimators.bandit_support import Support, find_support, overused
+from revelation.estimators.bandit_support import Support, feature_matrix, find_support, overused
 from revelation.estimators.crossfit import Folds
-from revelation.estimators.encoding import Encoding
-from revelation.estimators.moments import Moments
 from revelation.estimators.rewards import ActionMeans, CrossFitted, Predictions, RewardModel
 from revelation.evaluation.bandit_estimators import other_estimators, scavenging_summary
 from revelation.evaluation.bandit_ladder import climb, summarise
-from revelation.evaluation.bandit_weights import weigh
+from revelation.evaluation.bandit_weights import moments_of, weigh
 from revelation.evaluation.result import Result
 from revelation.logs.bandit_actions import Chosen, check_cells
 from revelation.logs.bandit_log import BanditLog
@@ -90,7 +88,7 @@ def evaluate(
     if scavenged:
         diagnostics["scavenging"], choice = scavenging_summary(log, scavenged, level)
         notes += choice
-    earned = Moments.of({"reward": log.per_row(log.reward)}, log.count, log.cluster)
+    earned = moments_of(log, {"reward": log.per_row(log.reward)})
     return Result(
         rows=log.rows,
         level=level,
@@ -145,12 +143,15 @@ class Models:
         return self.predictions is not None or self.log.features.width > 0
 
     @cached_property
-    def folds(self) -> Folds:
-        return Folds.of(self.log, self.splits, self.seed)
+    def encoded(self) -> tuple[Array, Folds]:
+        folds = Folds.of(self.log, self.splits, self.seed)
+        return feature_matrix(self.log, folds), folds
 
     @cached_property
     def support(self) -> Support:
-        return self._support(self.log.features)
+        log = self.log
+        encoded = self.encoded if log.features.width and not log.logging else None
+        return find_support(log, encoded, self.threshold, self.classifier, self.seed)
 
     def support_for(self, target: Target) -> Support:
         """A policy may see more than the features. Estimated propensities must then see it too."""
@@ -165,7 +166,8 @@ class Models:
             return self.support
         likeliest = rule.action if isinstance(rule, Chosen) else rule.shares.argmax(axis=1)
         choice = pl.Series("the policy's own action", likeliest).cast(pl.String)
-        return self._support(pl.DataFrame([*features, choice]))
+        wider = replace(self.log, features=pl.DataFrame([*features, choice]))
+        return replace(self, log=wider).support
 
     @cached_property
     def reward(self) -> RewardModel:
@@ -180,16 +182,7 @@ class Models:
             return Predictions(log, table)
         if self.regressor is None and not log.features.width:
             return ActionMeans(log)
-        matrix = Encoding.learn(log.features, log.count + 1e-12).matrix(log.features, len(log))
-        return CrossFitted(log, matrix, self.folds, self.regressor, self.seed)
-
-    def _support(self, features: pl.DataFrame) -> Support:
-        folds = None
-        if features.width:
-            own = features is self.log.features
-            wider = replace(self.log, features=features)
-            folds = self.folds if own else Folds.of(wider, self.splits, self.seed)
-        return find_support(self.log, features, folds, self.threshold, self.classifier, self.seed)
+        return CrossFitted(log, *self.encoded, self.regressor, self.seed)
 
 
 def _positive(given: Any, option: str) -> Array | None:

@@ -12,7 +12,7 @@ from revelation.estimators import scavenging, weighting
 from revelation.estimators.intervals import Estimate, bounds_interval
 from revelation.estimators.shrinkage import shrunk, switched
 from revelation.evaluation.bandit_ladder import Ladder
-from revelation.evaluation.bandit_weights import Weights
+from revelation.evaluation.bandit_weights import Weights, moments_of
 from revelation.logs.bandit_log import BanditLog
 
 _MODELLED = ("dr", "direct", "dr_shrunk", "dr_switch")
@@ -135,7 +135,7 @@ def _tamed(
         tamed = term(tame(weights.weight, default if given is None else given[0]))
         return float(tamed @ log.count / log.count.sum())
     untamed = np.average(term(weights.weight), weights=log.count)
-    tried = [weights.moments({"dr": term(tame(weights.weight, value))}) for value in given]
+    tried = [moments_of(log, {"dr": term(tame(weights.weight, value))}) for value in given]
     return min(tried, key=lambda m: (m["dr"] - untamed) ** 2 + m.variance(dr=1.0))["dr"]
 
 

@@ -11,7 +11,7 @@ from revelation.arrays import Array
 from revelation.estimators import weighting
 from revelation.estimators.intervals import Bounds, Estimate, Mean, bounds_interval
 from revelation.estimators.moments import Moments
-from revelation.evaluation.bandit_weights import Weights
+from revelation.evaluation.bandit_weights import Weights, moments_of
 from revelation.evaluation.display import percent
 from revelation.evaluation.result import Lift, PolicyResult
 
@@ -50,7 +50,7 @@ def climb(weights: Weights, by_model: bool) -> Ladder:
     terms = {name: log.per_row(term) for name, term in terms.items()}
     predicted = np.zeros(len(log)) if weights.predicted is None else weights.predicted
     terms |= {"dr": terms["dr"] + predicted, "direct": predicted, "supported": weights.supported}
-    moments = weights.moments(terms)
+    moments = moments_of(log, terms)
     size, weight, share = moments.effective_size("weight"), moments["weight"], moments["supported"]
     leverage = max(share / size if size else 0.0, 1 / moments.units)
 

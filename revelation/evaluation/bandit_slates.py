@@ -11,9 +11,8 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.estimators.bandit_support import segments
+from revelation.estimators.bandit_support import feature_matrix, segments
 from revelation.estimators.crossfit import Folds
-from revelation.estimators.encoding import Encoding
 from revelation.estimators.intervals import Mean
 from revelation.estimators.moments import Moments
 from revelation.estimators.slates import reordered, reweighting, slot_effects
@@ -98,11 +97,9 @@ class _Pages:
         if not log.features.width:
             return log.action
         height = np.bincount(log.action, self.slot, len(log.times)) / np.maximum(log.times, 1)
-        matrix = Encoding.learn(log.features, log.count).matrix(log.features, len(log))
-        matrix = np.column_stack([matrix, height[log.action]])
-        return (
-            segments(log, matrix, self.slot, Folds.of(log, 2, seed)) * len(log.times) + log.action
-        )
+        folds = Folds.of(log, 2, seed)
+        matrix = np.column_stack([feature_matrix(log, folds), height[log.action]])
+        return segments(log, matrix, self.slot, folds) * len(log.times) + log.action
 
     def effect(self, lines: Array) -> Mean:
         return self._mean(lines, 0.0, 10 * max(lines.max(), 1.0), 0.0)

@@ -37,17 +37,6 @@ class Weights:
     #: Whether the policy follows the logged action in a way that the weights cannot undo.
     entangled: bool = False
 
-    def moments(self, terms: Mapping[str, Array]) -> Moments:
-        """Of terms with one entry a row."""
-        log = self.log
-        if log.cluster is not None:
-            return Moments.of(terms, log.count, log.cluster)
-        blocks = (slice(at, at + _BLOCK) for at in range(0, len(log), _BLOCK))
-        parts = (
-            Moments.of({k: v[b] for k, v in terms.items()}, log.count[b], None) for b in blocks
-        )
-        return reduce(add, parts)
-
     @cached_property
     def heaviest(self) -> float:
         """The greatest weight that a row could have had, as far as the log tells."""
@@ -73,6 +62,15 @@ class Weights:
             )
             count = size / np.bincount(log.cluster, log.count).max()
         return Bets.of(weight, earned, count, self.heaviest if full and self.target.rule else None)
+
+
+def moments_of(log: BanditLog, terms: Mapping[str, Array]) -> Moments:
+    """Each term has one entry a row."""
+    if log.cluster is not None:
+        return Moments.of(terms, log.count, log.cluster)
+    blocks = (slice(at, at + _BLOCK) for at in range(0, len(log), _BLOCK))
+    parts = (Moments.of({k: v[b] for k, v in terms.items()}, log.count[b], None) for b in blocks)
+    return reduce(add, parts)
 
 
 def weigh(log: BanditLog, target: Target, support: Support, model: RewardModel | None) -> Weights:

@@ -74,6 +74,10 @@ class Actions:
 
     def codes(self, column: pl.Series) -> Array:
         """A code for each cell. An empty cell gets `len`."""
+        if column.dtype.is_integer() and len(column) > 10_000 and not column.null_count():
+            values = column.to_numpy()
+            if values.min() >= 0 and (top := int(values.max())) < len(values) / 100:
+                return np.array([self.code(value) for value in range(top + 1)])[values]
         seen = column.drop_nulls().unique()
         codes = pl.Series([self.code(value) for value in seen], dtype=pl.Int64)
         return column.replace_strict(seen, codes, default=len(self)).to_numpy()
