@@ -1,0 +1,74 @@
+"""Every file that we write: whole or not at all, and never over an input."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from revelation.errors import InputError
+
+Place = str | os.PathLike[str]
+
+_FORMULA = r"^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
+_NUMBER = r"^[+-]?[0-9]+(?:\.[0-9]+)?$"
+
+
+def writable(path: Place, inputs: Iterable[Place | None] = ()) -> Path:
+    """The file that `path` names, if we may write it. Call this before any long work."""
+    with _refusing(path):
+        target = Path(os.path.realpath(os.path.expanduser(path)))
+        if target.exists():
+            sources = (Path(os.path.expanduser(source)) for source in inputs if source)
+            for source in filter(Path.exists, sources):
+                in_folder = target.suffix == ".parquet" and source.resolve() in target.parents
+                if in_folder or target.samefile(source):
+                    raise InputError(f"{str(path)!r} is an input. Write to another file.")
+            if not target.is_file() or not os.access(target, os.W_OK):
+                raise InputError(f"{str(path)!r} cannot be written: it is no writable file.")
+        if not target.parent.is_dir():
+            raise InputError(f"{str(path)!r} cannot be written: its folder does not exist.")
+        TemporaryDirectory(prefix=".", dir=target.parent).cleanup()
+    return target
+
+
+@contextmanager
+def atomic(path: Place, inputs: Iterable[Place | None] = ()) -> Iterator[Path]:
+    """Yield a temporary path, which takes the place of `path` only if the block succeeds."""
+    target = writable(path, inputs)
+    with _refusing(path), TemporaryDirectory(prefix=".", dir=target.parent) as folder:
+        draft = Path(folder, target.name)
+        yield draft
+        with draft.open("r+b") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
+
+
+def write_csv(frame: pl.DataFrame, path: Place, inputs: Iterable[Place | None] = ()) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    texts = pl.col(pl.String), pl.col(pl.Categorical), pl.col(pl.Enum)
+    body = frame.with_columns(_inert(text.cast(pl.String)) for text in texts)
+    names = pl.DataFrame({"name": frame.columns}).select(_inert(pl.col("name")))
+    with atomic(path, inputs) as draft, draft.open("wb") as out:
+        names.transpose().write_csv(out, include_header=False)
+        body.write_csv(out, include_header=False)
+
+
+def _inert(text: pl.Expr) -> pl.Expr:
+    risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
+    return pl.when(risky).then("'" + text).otherwise(text).name.keep()
+
+
+@contextmanager
+def _refusing(path: Place) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{str(path)!r} cannot be written: {error.strerror or error}.") from error
