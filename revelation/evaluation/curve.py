@@ -40,6 +40,8 @@ class DemandCurve(Displayed):
     #: The sharp bounds, and whether they are one point.
     bounds: list[Bounds]
     identified: list[bool]
+    #: The share of customers for whom the log cannot show demand at the price.
+    unsupported_share: list[float]
     notes: list[str]
 
     def to_dict(self) -> dict[str, Any]:
@@ -112,6 +114,7 @@ def demand_curve(
         posterior=[Estimate(*line) for line in np.transpose(ordered).tolist()],
         bounds=[bounds_interval(x.sharp("low"), x.sharp("high"), level) for x in found],
         identified=[not x.unsupported for x in found],
+        unsupported_share=[x.unsupported for x in found],
         notes=notes,
     )
 

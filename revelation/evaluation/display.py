@@ -71,8 +71,13 @@ def percent(share: float) -> str:
     return "over 99%" if 0.99 < share < 1 - 1e-9 else f"{share:.0%}"
 
 
+def printable(words: str) -> str:
+    """Control characters as their escapes, so that they can be seen and do nothing."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in words)
+
+
 def _text(words: str) -> Text:
-    return Text("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in words))
+    return Text(printable(words))
 
 
 def _html(block: str | Table) -> str:
