@@ -1,0 +1,115 @@
+"""Markov chains for a Dirichlet prior on masses m and the likelihood Π (Q·m)^count.
+
+With many records the posterior is a thin sheet, along which only the prior varies, and a general
+sampler crawls there. So a sweep combines three moves, each of which keeps the posterior:
+
+- Assign each record's customers to reward vectors, and redraw the masses (Tanner and Wong 1987).
+- Shift mass between two vectors.
+- Shift mass along the sheet, in a direction that changes no record's probability.
+
+The last two are Metropolis steps in the logit of the position on a line, at a random scale.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from revelation.arrays import Array
+
+CHAINS = 32
+_EACH = np.arange(CHAINS)
+_TINY = 1e-300
+
+
+class Chains:
+    """`masses` has one column for each chain. `blind` spans the null space of Q."""
+
+    def __init__(
+        self,
+        q: Array,
+        counts: Array,
+        prior: Array,
+        blind: Sequence[Array],
+        rng: np.random.Generator,
+    ) -> None:
+        self._columns, self._prior, self._rng = q[counts > 0].T.copy(), prior, rng
+        self._supports = [np.flatnonzero(row) for row in self._columns.T]
+        self._blind = [(np.flatnonzero(line), line[line != 0, None]) for line in blind]
+        # A partner is chosen among similar vectors, with a chance that falls with its rank.
+        distance = (self._columns**2).sum(axis=1) - 2 * self._columns @ self._columns.T
+        np.fill_diagonal(distance, -np.inf)
+        self._near = np.argsort(distance, axis=1).astype(np.int16)
+        self._rank = np.argsort(self._near, axis=1).astype(np.int16)
+        self._by_rank = np.r_[0, np.arange(1, len(prior)) ** -1.3]
+        self._by_rank /= self._by_rank.sum() or 1
+        self.masses = dirichlet(np.repeat(prior[:, None], CHAINS, axis=1), rng)
+        # The records arrive gradually, so that the chains reach the sheet spread out as the prior
+        # would have them. Started on the sheet, they would all sit near its centre.
+        size = max(counts.sum(), 1)
+        for share in np.r_[np.geomspace(1 / size, 1, int(8 * np.log(size)) + 1), np.ones(30)]:
+            self._counts = np.rint(counts[counts > 0] * share).astype(np.int64)
+            self.sweep()
+
+    def sweep(self) -> Array:
+        size, rng = len(self._prior), self._rng
+        # In a large process the first move costs as much as hundreds of the others.
+        if rng.random() * sum(map(len, self._supports)) < 5_000:
+            self._augment()
+        fitted = self.masses.T @ self._columns
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            for _ in range(min(2 * size - 2, 60)):
+                self._exchange(fitted)
+            for at in rng.permutation(len(self._blind))[:30]:
+                vectors, rates = self._blind[at]
+                new, gain = self._propose(self.masses[vectors], rates, self._prior[vectors, None])
+                self.masses[vectors] = np.where(gain > 0, new, self.masses[vectors])
+        return self.masses
+
+    def _augment(self) -> None:
+        totals = np.repeat(self._prior[:, None], CHAINS, axis=1)
+        for row, count, support in zip(self._columns.T, self._counts, self._supports, strict=True):
+            weights = self.masses[support].T * row[support]
+            totals[support] += self._rng.multinomial(count, weights / weights.sum(1)[:, None]).T
+        self.masses = dirichlet(totals, self._rng)
+
+    def _exchange(self, fitted: Array) -> None:
+        """The first vector is chosen by its mass, and the second by its mass or its likeness."""
+        luck = self._rng.random((4, CHAINS))
+        pair = (self.masses.cumsum(axis=0)[None, :-1] < luck[:2, None]).sum(axis=1)
+        rank = np.searchsorted(self._by_rank.cumsum()[:-1], luck[2], side="right")
+        pair[1] = np.where(luck[3] < 0.5, pair[1], self._near[pair[0], rank])
+        old, likeness = self.masses[pair, _EACH], self._by_rank[self._rank[pair, pair[::-1]]]
+        new, gain = self._propose(old, np.array([[1], [-1]]), self._prior[pair])
+        chosen = [(m * likeness).sum(axis=0) + 2 * m[0] * m[1] for m in (old, new)]
+        change = (new - old)[0, :, None] * (self._columns[pair[0]] - self._columns[pair[1]])
+        gain += np.log(chosen[1] / chosen[0]) + np.log1p(change / fitted) @ self._counts
+        accept = (gain > 0) & (pair[0] != pair[1])
+        self.masses[pair, _EACH] = np.where(accept, new, old)
+        fitted[accept] = self.masses.T[accept] @ self._columns
+
+    def _propose(self, old: Array, rates: Array, prior: Array) -> tuple[Array, Array]:
+        """New masses along a line, to accept when the gain plus the likelihood's is above 0."""
+        rng, rising = self._rng, rates[:, 0] > 0
+        narrowest, widest = 0.5 / np.sqrt(1 + self._counts.sum()), 4 / min(self._prior.min(), 1)
+        step = rng.normal(size=CHAINS) * narrowest * (widest / narrowest) ** rng.random(CHAINS)
+        room = old / np.abs(rates)
+        back, ahead = room[rising].min(axis=0), room[~rising].min(axis=0)
+        # Some proposals start from the mirror image, which lets a mass change hands whole.
+        logit = np.where(rng.random(CHAINS) < 0.25, -1, 1) * (np.log(back) - np.log(ahead)) + step
+        new_back, new_ahead = (back + ahead) * expit(logit), (back + ahead) * expit(-logit)
+        moved = np.where(rates > 0, room - back + new_back, room - ahead + new_ahead)
+        new = moved * np.abs(rates)
+        gain = ((prior - 1) * np.log(new / old)).sum(axis=0) + rng.exponential(size=CHAINS)
+        gain += np.log(new_back / back) + np.log(new_ahead / ahead)
+        return new, np.where(new.min(axis=0) >= _TINY, gain, -np.inf)
+
+
+def dirichlet(concentration: Array, rng: np.random.Generator) -> Array:
+    """A draw for each column, with no mass rounded to zero."""
+    logs = np.log(rng.gamma(concentration + 1))
+    logs -= rng.exponential(size=concentration.shape) / concentration
+    masses = np.exp(logs - logs.max(axis=0))
+    return np.maximum(masses / masses.sum(axis=0), _TINY)
