@@ -5,7 +5,7 @@ from pathlib import Path
 import revelation as rv
 from revelation.cli.flags import Json, Level, LogFlags, ModelFlags, Policies, Seed, policies, split
 from revelation.cli.general import GeneralFlags
-from revelation.cli.output import show
+from revelation.cli.output import FileFlags, show
 
 
 def evaluate(
@@ -16,6 +16,7 @@ def evaluate(
     log: LogFlags = LogFlags(),
     general: GeneralFlags = GeneralFlags(),
     model: ModelFlags = ModelFlags(),
+    files: FileFlags = FileFlags(),
     level: Level = 0.95,
     seed: Seed = 0,
     json: Json = False,
@@ -27,9 +28,12 @@ def evaluate(
     file
         The log: CSV, Parquet, JSON Lines or xlsx.
     """
+    files.check(file, model.fit)
     options = {**model.options(), **general.options()}
     read = log.read(file, **general.keywords())
-    show(rv.evaluate(read, policies(policy), level=level, seed=seed, **options), json)
+    result = rv.evaluate(read, policies(policy), level=level, seed=seed, **options)
+    show(result, json)
+    files.write(result)
 
 
 def demand(
@@ -56,8 +60,27 @@ def demand(
     show(rv.demand_curve(log.read(file), at, level=level, seed=seed, **model.options()), json)
 
 
-def demo(*, seed: Seed = 0, json: Json = False) -> None:
+def demo(*, files: FileFlags = FileFlags(), seed: Seed = 0, json: Json = False) -> None:
     """Simulate a market, evaluate some policies on its log, and show the truth beside them."""
     from revelation.evaluation.demo import run
 
-    show(run(seed), json)
+    files.check()
+    result = run(seed)
+    show(result, json)
+    files.write(result)
+
+
+def open_saved(file: Path, /, *, files: FileFlags = FileFlags(), json: Json = False) -> None:
+    """Show a saved result again.
+
+    Parameters
+    ----------
+    file
+        A file from --save.
+    """
+    files.check(file)
+    result = rv.load(file)
+    if not isinstance(result, rv.Result):
+        raise rv.InputError(f"{file.name} holds a fit and no result. Give it to --fit.")
+    show(result, json)
+    files.write(result)

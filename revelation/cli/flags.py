@@ -94,19 +94,27 @@ class ModelFlags:
         Prior scales by name, such as linear=0.5,jumps=1.
     inference
         auto, laplace or nuts.
+    fit
+        A file from --save, whose fit of this same log is used in place of a new one.
     """
 
     family: list[str] | None = None
     prior_scale: list[str] | None = None
     inference: str | None = None
+    fit: Path | None = None
 
     def options(self) -> dict[str, Any]:
         """The keywords for `fit`, leaving out those not given."""
-        given = {
+        given: dict[str, Any] = {
             "family": split(self.family),
             "prior_scales": pairs(self.prior_scale, "--prior-scale"),
             "inference": self.inference,
         }
+        if self.fit:
+            saved = rv.load(self.fit)
+            given["fit"] = saved.fit if isinstance(saved, rv.Result) else saved
+            if given["fit"] is None:
+                raise rv.InputError(f"{self.fit.name} holds no fit: only a price log has one.")
         return {name: value for name, value in given.items() if value}
 
 

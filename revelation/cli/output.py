@@ -1,9 +1,50 @@
-"""Results to standard output, as text or as JSON."""
+"""Results to standard output, as text or as JSON, and to files."""
 
 import json as json_module
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from cyclopts import Parameter
 from rich.console import Console
+
+import revelation as rv
+
+
+@Parameter(name="*", group="Files to write")
+@dataclass(frozen=True, kw_only=True)
+class FileFlags:
+    """
+    Parameters
+    ----------
+    report
+        FILE.html: one self-contained page, for a reader who is no statistician.
+    save
+        FILE.nc: the result and its fit, for --fit and for revelation open. It holds no rows.
+    save_rows
+        With --save, also keep the price log in the file, with all its columns.
+    """
+
+    report: Path | None = None
+    save: Path | None = None
+    save_rows: bool = False
+
+    def check(self, *inputs: Path | None) -> None:
+        """Refuse a bad path now, before the long work."""
+        from revelation.logs.writing import writable
+
+        if self.save_rows and not self.save:
+            raise rv.InputError("--save-rows needs --save FILE.nc.")
+        for path, suffix in ((self.report, ".html"), (self.save, ".nc")):
+            if path:
+                writable(path, inputs, suffix)
+
+    def write(self, result: Any) -> None:
+        """Call this after `show`, so that a full disk does not cost the answer too."""
+        if self.save:
+            rv.save(result, self.save, rows=self.save_rows)
+        if self.report:
+            rv.report(result, self.report)
 
 
 def show(result: Any, json: bool) -> None:

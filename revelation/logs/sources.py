@@ -30,6 +30,8 @@ def read_table(
 
     In a text file or a sheet, the header is the first row that names the most `wanted` columns.
     """
+    if isinstance(source, Table):
+        return source
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
     separator = ","

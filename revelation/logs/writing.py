@@ -19,8 +19,13 @@ _FORMULA = r"^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
 _NUMBER = r"^[+-]?[0-9]+(?:\.[0-9]+)?$"
 
 
-def writable(path: Place, inputs: Iterable[Place | None] = ()) -> Path:
-    """The file that `path` names, if we may write it. Call this before any long work."""
+def writable(path: Place, inputs: Iterable[Place | None] = (), suffix: str = "") -> Path:
+    """The file that `path` names, if we may write it. Call this before any long work.
+
+    A required `suffix` keeps an output off a log even where the log's path is not known.
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected a file's name to write to, not a {type(path).__name__}.")
     with _refusing(path):
         target = Path(os.path.realpath(os.path.expanduser(path)))
         if target.exists():
@@ -31,6 +36,8 @@ def writable(path: Place, inputs: Iterable[Place | None] = ()) -> Path:
                     raise InputError(f"{str(path)!r} is an input. Write to another file.")
             if not target.is_file() or not os.access(target, os.W_OK):
                 raise InputError(f"{str(path)!r} cannot be written: it is no writable file.")
+        if not target.name.lower().endswith(suffix):
+            raise InputError(f"{str(path)!r} must end in {suffix}.")
         if not target.parent.is_dir():
             raise InputError(f"{str(path)!r} cannot be written: its folder does not exist.")
         TemporaryDirectory(prefix=".", dir=target.parent).cleanup()

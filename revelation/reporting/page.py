@@ -1,0 +1,96 @@
+"""One self-contained HTML page, for someone who is no statistician."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from base64 import b64encode
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import matplotlib.style
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from revelation.errors import InputError
+from revelation.evaluation.display import Table, printable
+from revelation.evaluation.result import Result
+from revelation.logs.writing import Place, atomic, writable
+from revelation.progress import track
+from revelation.reporting import canvas, wording
+from revelation.reporting.market import has_prices
+from revelation.reporting.model_plots import plot_predictive, plot_prior
+from revelation.reporting.policy_plots import checked, plot_ladder, plot_support
+from revelation.reporting.price_plots import plot_demand, plot_revenue
+
+_ANY_LOG = {"ladder": plot_ladder, "support": plot_support}
+_PRICES = {
+    "demand": plot_demand,
+    "revenue": plot_revenue,
+    "prior": plot_prior,
+    "predictive": plot_predictive,
+}
+#: In inches. A plot that only shrank to fit a phone could not be read there.
+_WIDTHS = {"wide": 7.2, "narrow": 3.9}
+_PAGES = Environment(
+    loader=PackageLoader("revelation.reporting", ""),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    finalize=lambda value: printable(value) if type(value) is str else value,
+)
+_PAGES.filters["sentence"] = wording.sentence
+_PAGES.tests["table"] = lambda block: isinstance(block, Table)
+
+
+def report(result: Result, path: Place) -> None:
+    """Write the result as a page: the answer, what the data show, the assumptions and the checks.
+
+    The page has no scripts, loads nothing, and holds no customer's row.
+
+    Args:
+        result: From `evaluate` or `load`.
+        path: A file name that ends in .html.
+    """
+    writable(path, suffix=".html")
+    prices = has_prices(checked(result))
+    plots: dict[str, Callable[..., Any]] = {**_ANY_LOG, **(_PRICES if prices else {})}
+    pictures, left_out = {}, {}
+    for name in track(list(plots), "Drawing the report"):
+        by_policy = name == "ladder" or not prices
+        height = canvas.rows_height(len(result.policies)) if by_policy else canvas.HEIGHT
+        try:
+            pictures[name] = {
+                form: _picture(plots[name], result, width, height)
+                for form, width in _WIDTHS.items()
+            }
+        except InputError as error:  # A margin that is defined only at some prices, say.
+            left_out[name] = str(error)
+    reading = wording.Reading(result)
+    page = _PAGES.get_template("page.html").render(
+        result=result,
+        reading=reading,
+        headline=reading.headline(),
+        answer=list(reading.answer()),
+        document=result.document(),
+        words=wording,
+        pictures=pictures,
+        left_out=left_out,
+        prices=prices,
+        version=version("revelation-ope"),
+    )
+    with atomic(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _picture(plot: Callable[..., Any], result: Result, width: float, height: float) -> str:
+    """SVG in which text stays text, so that the browser's fonts draw any script."""
+    drawn, style = io.BytesIO(), {"svg.fonttype": "none", "svg.hashsalt": "revelation"}
+    with matplotlib.style.context(["default", style]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure = Figure((width, height), layout="constrained")
+        plot(result, ax=figure.add_subplot())
+        figure.savefig(drawn, format="svg", metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{b64encode(drawn.getvalue()).decode()}"

@@ -1,0 +1,64 @@
+"""Demand and revenue against price."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from revelation.arrays import Array
+from revelation.evaluation.result import Result
+from revelation.logs.pricing import PricingLog
+from revelation.reporting import canvas
+from revelation.reporting.canvas import BLUE, INK, ORANGE, SKY
+from revelation.reporting.market import Band, Market
+
+
+def plot_demand(source: Result | PricingLog, ax: Axes | None = None) -> Axes:
+    """The share who buy at each price: the posterior, the sharp bounds and the data.
+
+    The dots are the logged purchase rates, with areas by the number of customers. For a log of
+    intervals they are Turnbull's estimate.
+    """
+    market = Market.of(source)
+    ax = _draw(canvas.axes(ax), market.demand(), market.level)
+    if market.log.intervals:
+        known = np.array(market.curve.npmle, float)
+        ax.scatter(market.curve.prices, known, 14, INK, zorder=3, label="nonparametric estimate")
+    else:
+        groups = market.groups()
+        dots(ax, groups.price, groups.bought, groups.customers)
+    canvas.as_shares(ax)
+    return canvas.finish(ax, market.price_label, market.share_label)
+
+
+def plot_revenue(source: Result | PricingLog, ax: Axes | None = None) -> Axes:
+    """What each flat price would earn per customer, under the log's margin."""
+    market = Market.of(source)
+    ax = _draw(canvas.axes(ax), market.once("reward", market.reward), market.level)
+    if not market.log.intervals:
+        groups = market.groups()
+        dots(ax, groups.price, groups.reward, groups.customers)
+    plain = market.log.columns.margin.text == "price" and not market.log.columns.rising
+    return canvas.finish(ax, market.price_label, f"{'revenue' if plain else 'reward'} per customer")
+
+
+def draw_posterior(ax: Axes, band: Band, level: float) -> None:
+    """The mean as a line, inside its interval."""
+    label = f"posterior, {100 * level:g}% interval"
+    ax.fill_between(band.prices, *band.value[1:], color=SKY, alpha=0.8, linewidth=0, label=label)
+    ax.plot(band.prices, band.value[0], color=BLUE, linewidth=1.8)
+    ax.margins(x=0)
+
+
+def dots(ax: Axes, x: Array, y: Array, customers: Array) -> None:
+    """What the log shows, with areas by the number of customers."""
+    area = 8 + (40 if len(x) < 12 else 20) * customers / customers.max()
+    ax.scatter(x, y, area, INK, edgecolors="white", linewidths=0.6, zorder=3, label="observed")
+
+
+def _draw(ax: Axes, band: Band, level: float) -> Axes:
+    # The interval, since the estimated ends alone are mostly noise where each price has few rows.
+    label = f"sharp bounds, {100 * level:g}% interval"
+    ax.fill_between(band.prices, *band.bounds, fc=(ORANGE, 0.13), ec=(ORANGE, 0.7), label=label)
+    draw_posterior(ax, band, level)
+    return ax

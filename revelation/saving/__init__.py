@@ -1,0 +1,72 @@
+"""Results and fits to netCDF files, and back. The format is set out in docs/reports.md.
+
+Each part is written under the format's own names, one field at a time, so that classes can change
+while files stay as they are. A change to what is written needs a new `container.VERSION`, and the
+readers must still take every earlier one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib import import_module
+from typing import Any
+
+from revelation.errors import InputError
+from revelation.evaluation.result import Result
+from revelation.logs.writing import Place, writable
+from revelation.saving import container, logs, results
+
+
+def save(what: Any, path: Place, *, rows: bool = False) -> None:
+    """Write a result or a fit to one netCDF file, whole or not at all.
+
+    Args:
+        what: From `evaluate` or `fit`. A price log's result is saved with its fit.
+        path: A file name that ends in .nc.
+        rows: Also save the price log, with every column, and each policy's price for each row.
+    """
+    writable(path, suffix=".nc")
+    result, document = what if isinstance(what, Result) else None, {}
+    fit = result.fit if result else what
+    if rows:
+        document["log"] = logs.dump(result)
+    if result:
+        document["result"] = results.dump(result, rows)
+    if fit is not None or not result:
+        document["fit"] = _fits().dump(fit)
+    container.write(path, document, result.datatree if result and result.draws else None)
+
+
+def load(
+    path: Place,
+    *,
+    log: Any = None,
+    family: Callable[..., Any] | Sequence[Callable[..., Any]] = (),
+) -> Any:
+    """Open what `save` wrote. Nothing in the file is ever run as code.
+
+    Args:
+        path: The file.
+        log: The price log again, which a result needs for its plots against price and its
+            inclusion probabilities, unless it was saved with its rows.
+        family: Your own demand models again, where the fit used any.
+    """
+    with container.opened(path) as (document, draws):
+        families = [family] if callable(family) else list(family)
+        fit = _fits().restore(document["fit"], families) if "fit" in document else None
+        if log is None and "log" in document:
+            log = logs.restore(document["log"])
+        result = results.restore(document["result"], draws) if "result" in document else None
+    if log is not None:
+        if fit is None:
+            raise InputError("Only the result of a price log can be given its log again.")
+        _fits().check_log(fit, log)
+    if result is None:
+        return fit
+    return results.with_log(replace(result, fit=fit), log)
+
+
+def _fits() -> Any:
+    """Imported late, because only a fit needs JAX."""
+    return import_module("revelation.saving.fits")

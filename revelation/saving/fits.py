@@ -1,0 +1,154 @@
+"""A demand fit's part of the saved document. A family is saved by its name, never as code."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+
+from revelation.demand.density import Density
+from revelation.demand.design import Customers, Design, Prices
+from revelation.demand.families import FAMILIES, Family
+from revelation.demand.posterior import DRAWS, Component, Posterior
+from revelation.errors import InputError
+from revelation.evaluation.fit import Fit, fitted
+from revelation.logs.pricing import PricingLog
+from revelation.saving import probes, support
+
+_GRID = ("start", "width", "real", "log_price", "place", "centre")
+
+
+def dump(fit: Fit) -> dict[str, Any]:
+    if not isinstance(fit, Fit):
+        raise InputError(f"Expected a result or a fit to save, not a {type(fit).__name__}.")
+    asked = probes.questions(fit)
+    saved = {
+        "fingerprint": fit.fingerprint,
+        "repeats": fit.repeats,
+        "contradicted": fit.contradicted,
+        "confounded": fit.confounded,
+        "design": _dump_design(fit.posterior.design),
+        "support": {**support.dump(fit.support), "probe": probes.of_support(fit, asked)},
+        "families": [
+            {**_dump_component(component), "probe": probes.of_family(fit, component, asked)}
+            for component in fit.posterior.components
+        ],
+        "probes": asked,
+    }
+    # Refuse now to write what would not open later.
+    restore(saved, [component.density.family for component in fit.posterior.components])
+    return saved
+
+
+def restore(saved: dict[str, Any], own: Sequence[Family]) -> Fit:
+    """`own` holds the user's models. A fit that lacks one opens, but predicts nothing."""
+    families = [_family(entry, own) for entry in saved["families"]]
+    weights = np.cumsum([entry["weight"] for entry in saved["families"]])
+    shares = np.diff(np.round(weights / weights[-1] * DRAWS), prepend=0).astype(int).tolist()
+    components = tuple(map(_restore_component, saved["families"], families, shares))
+    fit = Fit(
+        posterior=Posterior(_restore_design(saved["design"]), components),
+        support=support.restore(saved["support"]),
+        repeats=saved["repeats"],
+        contradicted=saved["contradicted"],
+        confounded=saved["confounded"],
+        fingerprint=saved["fingerprint"],
+    )
+    asked = saved["probes"]
+    probes.confirm(probes.of_support(fit, asked), saved["support"]["probe"], "its logging policy")
+    for entry, family, component in zip(saved["families"], families, components, strict=True):
+        if not isinstance(family, _Absent):
+            found = probes.of_family(fit, component, asked)
+            probes.confirm(found, entry["probe"], f"the family {entry['name']!r}")
+    return fit
+
+
+def check_log(fit: Fit, log: Any) -> None:
+    """Refuse any log but the one that was fitted."""
+    if not isinstance(log, PricingLog):
+        raise InputError(f"Expected a price log from read_log, not a {type(log).__name__}.")
+    fitted(log, fit)
+
+
+class _Absent:
+    """Stands in for a model that the file names but cannot hold."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __call__(self, x: Customers, a: Prices) -> NoReturn:
+        raise InputError(
+            f"This fit uses the model {self.__name__!r}, which is not one of this release's. "
+            f"Give it again in Python: load(path, family={self.__name__})."
+        )
+
+
+def _family(saved: dict[str, Any], own: Sequence[Family]) -> Family:
+    known = FAMILIES if saved["built_in"] else {family.__name__: family for family in own}
+    return known.get(saved["name"]) or _Absent(saved["name"])
+
+
+def _dump_component(component: Component) -> dict[str, Any]:
+    density = component.density
+    return {
+        "name": density.family.__name__,
+        "built_in": FAMILIES.get(density.family.__name__) is density.family,
+        "weight": component.share / DRAWS,
+        "scales": density.scales,
+        "sites": density.sites,
+        "other_priors": density.others,
+        "mode": np.asarray(component.theta),
+        "covariance": np.asarray(component.covariance),
+        "draws": None if component.draws is None else np.asarray(component.draws),
+        "checks": component.checks,
+    }
+
+
+def _restore_component(saved: dict[str, Any], family: Family, share: int) -> Component:
+    density = Density(
+        family=family,
+        scales=tuple(map(tuple, saved["scales"])),
+        sites=tuple((name, start, tuple(shape)) for name, start, shape in saved["sites"]),
+        others=tuple(saved["other_priors"]),
+    )
+    draws = saved["draws"]
+    return Component(
+        density=density,
+        share=share,
+        theta=saved["mode"],
+        covariance=saved["covariance"],
+        draws=None if draws is None else draws[np.arange(DRAWS) * len(draws) // DRAWS],
+        checks=saved["checks"],
+    )
+
+
+def _dump_design(design: Design) -> dict[str, Any]:
+    """Without `ends`, which only fitting needs, and which can be each customer's own amount."""
+    template = design.template
+    return {
+        "encoding": support.dump_encoding(design.encoding),
+        "shapes": template.shapes,
+        "product_means": template.product_means,
+        "linear_groups": template.linear_groups,
+        "main_count": template.main_count,
+        "knots": design.knots,
+        "steps": {name: getattr(design.grid, name) for name in _GRID},
+    }
+
+
+def _restore_design(saved: dict[str, Any]) -> Design:
+    template = Customers(
+        linear=np.empty((0, len(saved["encoding"]))),
+        shapes=saved["shapes"],
+        product_means=saved["product_means"],
+        linear_groups=tuple(saved["linear_groups"]),
+        main_count=saved["main_count"],
+    )
+    return Design(
+        encoding=support.restore_encoding(saved["encoding"]),
+        template=template,
+        knots=saved["knots"],
+        grid=Prices(scaled=np.zeros(()), **{name: saved["steps"][name] for name in _GRID}),
+        ends=saved["knots"],
+    )

@@ -1,0 +1,86 @@
+"""A result's part of the saved document."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from revelation.arrays import Array
+from revelation.errors import InputError
+from revelation.estimators.intervals import Bounds, Estimate
+from revelation.evaluation.evaluate import evaluate
+from revelation.evaluation.result import Lift, PolicyResult, Result
+from revelation.logs.targets import Target
+
+
+def dump(result: Result, rows: bool) -> dict[str, Any]:
+    """What `--json` prints, with the assumptions, and the policies that are numbers or text."""
+    rules = []
+    for name, rule in result.targets.items():
+        if isinstance(rule, str | Real):
+            rules.append([name, rule if isinstance(rule, str | int) else float(rule)])
+        elif rows:
+            offers = result.log.in_memory("Saving the rows")
+            rules.append([name, offers.columns.sign * Target(name, rule).prices(offers)])
+    return {**result.to_dict(), "assumptions": result.assumptions, "rules": rules}
+
+
+def restore(saved: dict[str, Any], draws: dict[str, Array]) -> Result:
+    return Result(
+        rows=saved["rows"],
+        level=saved["level"],
+        policies=tuple(map(_policy, saved["policies"])),
+        logging_value=_estimate(saved["logging_value"]),
+        assumptions=saved["assumptions"] and tuple(saved["assumptions"]),
+        notes=tuple(saved["notes"]),
+        diagnostics=saved["diagnostics"],
+        draws=draws,
+        targets=dict(saved["rules"]),
+    )
+
+
+def with_log(result: Result, log: Any) -> Result:
+    """A restored result, which can give inclusion probabilities again where it has the log."""
+
+    def inclusion(name: str) -> Array:
+        if log is None or name not in result.targets:
+            raise InputError(
+                "Inclusion probabilities need each row and its price under the policy, which "
+                "this file lacks. Evaluate the policy on the log again."
+            )
+        again = evaluate(log, {name: result.targets[name]}, level=result.level, fit=result.fit)
+        return again.inclusion_probability(name).to_numpy()
+
+    return replace(result, log=log, inclusion=inclusion)
+
+
+def _policy(saved: dict[str, Any]) -> PolicyResult:
+    lift, estimators = saved["lift"], saved["estimators"]
+    return PolicyResult(
+        name=saved["name"],
+        status=saved["status"],
+        value=Estimate(*_interval(saved["value"])),
+        lift=lift and Lift(*_interval(lift), lift["probability_positive"]),
+        bounds=_bounds(saved["bounds"]),
+        revealed_bounds=_bounds(saved["revealed_bounds"]),
+        estimators=estimators and {name: _estimate(found) for name, found in estimators.items()},
+        not_computable=saved["not_computable"],
+        unsupported_share=saved["unsupported_share"],
+        reason=saved["reason"],
+        effective_sample_size=saved["effective_sample_size"],
+        notes=tuple(saved["notes"]),
+        true_value=saved["true_value"],
+    )
+
+
+def _interval(saved: dict[str, float]) -> tuple[float, float, float]:
+    return saved["estimate"], saved["lower"], saved["upper"]
+
+
+def _estimate(saved: dict[str, float] | None) -> Estimate | None:
+    return Estimate(*_interval(saved)) if saved else None
+
+
+def _bounds(saved: dict[str, float]) -> Bounds:
+    return Bounds(saved["low"], saved["high"], saved["lower"], saved["upper"])
