@@ -88,10 +88,10 @@ def demand_curve(
         fit: A ready fit of this log. Otherwise `options` go to `fit`.
     """
     check_options(level, seed)
-    asked = None if prices is None else _numbers(prices)
+    asked = None if prices is None else read_prices(prices)
     fit = fitted(log, fit, **options)
     sign, curve = log.columns.sign, npmle.of_log(log)
-    at = np.sort(sign * _logged(log)) + 0.0 if asked is None else asked
+    at = np.sort(sign * logged_prices(log)) + 0.0 if asked is None else asked
     targets = [Target(str(price), float(price)) for price in at]
     found = list(ladders(log, fit, targets, [Dependence()] * len(at), seed, sales=True))
     least, most = curve.least(sign * at), curve.most(sign * at)
@@ -119,7 +119,8 @@ def demand_curve(
     )
 
 
-def _logged(log: PricingLog) -> Array:
+def logged_prices(log: PricingLog) -> Array:
+    """In the stored direction; 50 of them if there are more than 200."""
     ends, row = log.sample.ends
     values, mass, _ = distinct(ends, log.sample.weight[row])
     if len(values) <= 200:
@@ -128,7 +129,7 @@ def _logged(log: PricingLog) -> Array:
     return np.unique(np.append(values[first], values[-1]))
 
 
-def _numbers(prices: Any) -> Array:
+def read_prices(prices: Any) -> Array:
     try:
         values = np.unique(np.asarray(prices, float))
     except (TypeError, ValueError) as error:

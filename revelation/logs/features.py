@@ -48,10 +48,24 @@ def read_features(
     return pl.DataFrame(columns)
 
 
+def features_like(table: Table, schema: pl.Schema) -> pl.DataFrame:
+    """New customers' features, each of the kind that it was in the log."""
+
+    def numeric(name: str) -> pl.Series:
+        if table.typed(name).dtype == pl.String:
+            table.numbers(name, empty=True)  # Names the cell that is no number.
+        return _feature(table, name)
+
+    return pl.DataFrame(
+        {n: table.text(n) if kind == pl.String else numeric(n) for n, kind in schema.items()}
+    )
+
+
 def _feature(table: Table, name: str) -> pl.Series:
     column = table.typed(name)
-    if column.dtype.is_temporal():
-        column = column.to_physical()
+    if column.dtype.is_temporal():  # In one unit, whichever library held the dates.
+        dated = column.dtype in (pl.Date, pl.Datetime)
+        column = column.dt.epoch("ms") if dated else column.to_physical()
     if column.dtype != pl.String:
         column = column.cast(pl.Float64)
         table.refuse(name, column.is_infinite().fill_null(False), "is not a finite number")

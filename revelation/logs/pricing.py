@@ -23,6 +23,7 @@ from revelation.logs.parts import InMemory, Parts
 from revelation.logs.prices import same
 from revelation.logs.sample import Sample, draw, merge, pick
 from revelation.logs.table import Table
+from revelation.progress import track
 
 MAX_LOGGING_PRICES = 5_000
 
@@ -101,9 +102,13 @@ class Offers:
         if self.cluster is not None and count > 1:
             block = self.cluster % count
             places = np.split(np.argsort(block, kind="stable"), np.cumsum(np.bincount(block))[:-1])
-        for at in places:
+        for at in track(places, "Summing over rows"):
             if len(self.count[at]):
                 yield at, self._rows(at, count)
+
+    def take(self, at: Array) -> Offers:
+        """Some rows, with a table of their own."""
+        return replace(self._rows(at, 1), table=self.table.take(at))
 
     def _rows(self, at: slice | Array, blocks: int) -> Offers:
         return replace(
@@ -192,7 +197,7 @@ def read_offers(columns: Columns, table: Table) -> Offers:
         outcome = columns.sign * lower if np.array_equal(lower, upper) else np.zeros(len(table))
     for name in columns.margin.columns:
         if name.lower() != "price":
-            table.find(name)
+            table.typed(name)
     features = read_features(table, columns.context, outcome, columns.roles)
     count, cluster = table.counts(columns.count), table.clusters(columns.cluster)
     return Offers(table, columns, features, lower, upper, count, cluster, propensity, logging)

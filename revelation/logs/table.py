@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 from unicodedata import normalize
@@ -40,6 +40,11 @@ class Table:
 
     def __len__(self) -> int:
         return self.frame.height
+
+    def take(self, rows: slice | Array) -> Table:
+        """Some rows. Columns that were already read keep their types."""
+        typed = {name: column[rows] for name, column in self._typed.items()}
+        return replace(self, frame=self.frame[rows], _typed=typed)
 
     def matches(self, name: str) -> list[str]:
         """The column of exactly this name, or else those that differ in case or spaces."""

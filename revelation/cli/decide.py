@@ -1,0 +1,152 @@
+"""The commands that turn estimates into decisions."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import revelation as rv
+from revelation.cli.flags import Json, Level, LogFlags, ModelFlags, Policies, Seed, policies, split
+from revelation.cli.general import GeneralFlags
+from revelation.cli.output import show
+
+
+@Parameter(name="*", group="The prices allowed")
+@dataclass(frozen=True, kw_only=True)
+class LimitFlags:
+    """
+    Parameters
+    ----------
+    floor
+        The lowest price allowed.
+    ceiling
+        The highest price allowed.
+    prices
+        The only prices allowed, separated by commas.
+    """
+
+    floor: float | None = None
+    ceiling: float | None = None
+    prices: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+
+    def options(self) -> dict[str, Any]:
+        listed = None if self.prices is None else split(self.prices)
+        return {"floor": self.floor, "ceiling": self.ceiling, "prices": listed}
+
+
+@Parameter(name="*", group="Personalised prices")
+@dataclass(frozen=True, kw_only=True)
+class PersonalFlags:
+    """
+    Parameters
+    ----------
+    personalised
+        Give each customer a price of their own, from the features.
+    output
+        Write each customer's id and price to this CSV file.
+    id
+        The column with the ids.
+    apply
+        The file of new customers to price. Default: the log's own rows.
+    """
+
+    personalised: bool = False
+    output: Path | None = None
+    id: str | None = None
+    apply: Path | None = None
+
+    def check(self, file: Path) -> None:
+        """Refuse before the long work."""
+        from revelation.logs.writing import writable
+
+        if self.output or self.id or self.apply:
+            if not (self.personalised and self.output and self.id):
+                raise rv.InputError("To write prices, give --personalised, --output and --id.")
+            writable(self.output, [file, self.apply])
+
+
+def optimize(
+    file: Path,
+    /,
+    *,
+    objective: str = "supported",
+    limits: LimitFlags = LimitFlags(),
+    personal: PersonalFlags = PersonalFlags(),
+    log: LogFlags = LogFlags(),
+    model: ModelFlags = ModelFlags(),
+    level: Level = 0.95,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Recommend the best flat price, or a price for each customer.
+
+    Parameters
+    ----------
+    file
+        The log: CSV, Parquet, JSON Lines or xlsx.
+    objective
+        supported: the posterior mean, but the worst case at prices that the log cannot show.
+        mean: trust the prior there too. worst: the lower sharp bound. regret: minimax regret.
+    """
+    personal.check(file)
+    options = {**limits.options(), **model.options(), "personalised": personal.personalised}
+    found = rv.optimize(log.read(file), objective=objective, level=level, seed=seed, **options)
+    if found.policy and personal.output and personal.id:
+        reading: dict[str, Any] = {"encoding": log.encoding, "decimal": log.decimal}
+        found.policy.write(personal.apply or file, personal.output, id=personal.id, **reading)
+    show(found, json)
+
+
+def design(
+    file: Path,
+    /,
+    *,
+    policy: Policies,
+    customers: int,
+    rehearsals: int = 5,
+    limits: LimitFlags = LimitFlags(),
+    log: LogFlags = LogFlags(),
+    model: ModelFlags = ModelFlags(),
+    level: Level = 0.95,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Plan the next price test: which prices, in what shares, to what gain and at what cost.
+
+    Parameters
+    ----------
+    file
+        The log: CSV, Parquet, JSON Lines or xlsx.
+    customers
+        How many new customers the test may use.
+    rehearsals
+        How many simulated tests the forecast averages.
+    """
+    options = {**limits.options(), **model.options(), "rehearsals": rehearsals}
+    asked = policies(policy)
+    show(rv.design(log.read(file), asked, customers, level=level, seed=seed, **options), json)
+
+
+def sensitivity(
+    file: Path,
+    /,
+    *,
+    policy: Policies,
+    log: LogFlags = LogFlags(),
+    general: GeneralFlags = GeneralFlags(),
+    model: ModelFlags = ModelFlags(),
+    level: Level = 0.95,
+    seed: Seed = 0,
+    json: Json = False,
+) -> None:
+    """Show how answers move under other priors, and what confounding would reverse each lift.
+
+    Parameters
+    ----------
+    file
+        The log: CSV, Parquet, JSON Lines or xlsx.
+    """
+    read, options = log.read(file, **general.keywords()), model.options() | general.options()
+    result = rv.evaluate(read, policies(policy), level=level, seed=seed, **options)
+    show(rv.sensitivity(result, seed=seed), json)

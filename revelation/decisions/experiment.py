@@ -1,0 +1,168 @@
+"""The next price test: which prices, in what shares, to what gain and at what cost."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from revelation.arrays import Array
+from revelation.decisions.choice import flat_ladders
+from revelation.decisions.limits import Limits
+from revelation.decisions.plan import Arm, Forecast, Plan
+from revelation.decisions.rehearsal import poolable, rehearse
+from revelation.decisions.variants import settings
+from revelation.errors import InputError
+from revelation.estimators.intervals import Estimate
+from revelation.evaluation.evaluate import evaluate
+from revelation.evaluation.fit import Fit
+from revelation.evaluation.result import Result
+from revelation.logs.prices import distinct, same
+from revelation.logs.pricing import Offers, PricingLog
+from revelation.logs.targets import Target, margins
+from revelation.progress import track
+
+#: Policies with more distinct prices than this are tested on a grid.
+_MOST_PRICES, _GRID = 50, 15
+#: An arm with fewer customers, or a smaller share, is not worth running.
+_FEWEST, _LEAST_SHARE = 5, 0.005
+
+
+def design(
+    log: PricingLog,
+    policies: Any,
+    customers: int,
+    *,
+    floor: float | None = None,
+    ceiling: float | None = None,
+    prices: Any = None,
+    rehearsals: int = 5,
+    level: float = 0.95,
+    seed: int = 0,
+    fit: Fit | None = None,
+    **options: Any,
+) -> Plan:
+    """Plan the random price test that most narrows these policies' intervals.
+
+    Args:
+        log: A price log from `read_log`, in memory.
+        policies: The policies in question, as for `evaluate`.
+        customers: How many new customers the test may use.
+        floor: The lowest price that may be tested.
+        ceiling: The highest price that may be tested.
+        prices: The only prices that may be tested. Default: those that the policies charge.
+        rehearsals: How many simulated tests the forecast averages. Each costs one fit.
+        level: The coverage of every interval.
+        seed: The same seed gives the same answer.
+        fit: A ready fit of this log. Otherwise `options` go to `fit`.
+    """
+    limits = Limits.of(log, floor, ceiling, prices)
+    _check_whole(customers, "customers", 10**12)
+    _check_whole(rehearsals, "rehearsals", 100)
+    offers = log.in_memory("A design")
+    now = evaluate(log, policies, level=level, seed=seed, fit=fit, **options)
+    targets = [Target(name, rule) for name, rule in now.targets.items()]
+    charged = {target.name: target.prices(offers) for target in targets}
+    asked = [p for p in charged.values() if log.intervals or not same(p, offers.price).all()]
+    if not asked:
+        raise InputError("Every policy keeps the logged prices, so there is nothing to test.")
+    tested = limits.near(_wanted(asked, offers.count))
+    demand = np.array([x.draws for x in flat_ladders(log, now.fit, tested, seed, sales=True)])
+    loadings = np.array([_loading(offers, price, tested) for price in asked])
+    sizes = _whole(allocate(demand, loadings, customers), int(customers))
+    tested, demand, sizes = tested[sizes > 0], demand[sizes > 0], sizes[sizes > 0]
+
+    sign, rng = log.columns.sign, np.random.default_rng(seed)
+    rules = {
+        t.name: t.rule if t.uses_only_features(offers) else sign * charged[t.name] for t in targets
+    }
+    refit = {"inference": "laplace", **(settings(fit) if fit else options)}
+    # Unlogged prices are drawn one by one, so a world's demand must be put in order.
+    worlds = -np.sort(-demand[:, rng.choice(demand.shape[1], rehearsals)], axis=0).T
+    after = [
+        rehearse(now, rules, tested, sizes, world, rng, refit)
+        for world in track(list(worlds), "Rehearsing the test")
+    ]
+    arms = zip((sign * tested + 0.0).tolist(), sizes.tolist(), strict=True)
+    cost, against = _cost(now, tested, sizes, seed)
+    return Plan(
+        rows=now.rows,
+        level=now.level,
+        customers=int(customers),
+        arms=tuple(Arm(price, size / customers, size) for price, size in sorted(arms)),
+        policies=tuple(Forecast.of(now[name], [x[name] for x in after]) for name in rules),
+        cost=cost,
+        cost_against=against,
+        notes=(*_advice(now), *now.notes),
+    )
+
+
+def allocate(demand: Array, loadings: Array, customers: int) -> Array:
+    """The shares that minimise the sum of the policies' posterior sds.
+
+    `demand` holds draws, shaped (price, draw), and a policy's value is its line of `loadings`
+    times demand. n customers at a price add n / D(1 − D) to the precision of its demand. The
+    problem is convex, and each step moves shares toward the prices whose next customer helps most.
+    """
+    prior = np.atleast_2d(np.cov(demand))
+    precision = customers / np.maximum((demand * (1 - demand)).mean(axis=1), 1e-6)
+    shares = np.full(len(demand), 1 / len(demand))
+    for _ in range(500):
+        moved = np.linalg.solve(np.eye(len(prior)) + prior * precision * shares, prior @ loadings.T)
+        spread = np.sqrt(np.maximum((loadings.T * moved).sum(axis=0), 1e-300))
+        shares = shares * np.sqrt(precision * (moved**2 @ (1 / spread)) + 1e-300)
+        shares /= shares.sum()
+    return shares
+
+
+def _wanted(asked: list[Array], count: Array) -> Array:
+    prices, mass, _ = distinct(np.concatenate(asked), np.tile(count, len(asked)))
+    prices, mass = prices[mass > 0], mass[mass > 0]
+    if len(prices) <= _MOST_PRICES:
+        return prices
+    grid = np.quantile(prices, np.linspace(0, 1, _GRID), method="inverted_cdf", weights=mass)
+    return np.append(grid, prices[mass > mass.sum() / _MOST_PRICES])
+
+
+def _loading(offers: Offers, price: Array, tested: Array) -> Array:
+    """The policy's margin that rides on demand at each tested price, or at its two neighbours."""
+    place = np.interp(price, tested, np.arange(len(tested)))
+    below, worth = place.astype(int), margins(offers, price) * offers.count / offers.count.sum()
+    found = np.bincount(below, worth * (1 - place % 1), len(tested) + 1)
+    return (found + np.bincount(below + 1, worth * (place % 1), len(found)))[:-1]
+
+
+def _whole(shares: Array, customers: int) -> Array:
+    """Whole customers for each arm, with none for the arms that are too small."""
+    shares = shares * (shares >= min(max(_FEWEST / customers, _LEAST_SHARE), shares.max()))
+    return np.diff(np.round(np.cumsum(shares) / shares.sum() * customers), prepend=0).astype(int)
+
+
+def _cost(now: Result, tested: Array, sizes: Array, seed: int) -> tuple[Estimate, str]:
+    """The reward forgone. The arms' doubts are added as if they moved together, which is safe."""
+    found = flat_ladders(now.log, now.fit, tested, seed)
+    if found[0].logging:
+        usual, against = found[0].logging.draws, "the logging policy"
+    else:
+        values = now.draws["value"].reshape(-1, len(now.policies))
+        best = int(values.mean(axis=0).argmax())
+        usual, against = values[:, best], f"the policy {now.policies[best].name}"
+    lost = np.sort([usual - ladder.draws for ladder in found], axis=1)
+    return Estimate.from_draws(sizes @ lost, now.level), against
+
+
+def _advice(now: Result) -> Iterator[str]:
+    if not poolable(now.fit):
+        yield "The logged prices are confounded, so the forecast is for the test's rows alone."
+    elif now.log.sample.propensity is not None:
+        yield (
+            "Afterwards, evaluate the old and new rows together without propensity or logging: "
+            "those describe only the old rows."
+        )
+
+
+def _check_whole(given: Any, name: str, most: int) -> None:
+    if isinstance(given, bool) or not isinstance(given, Integral) or not 1 <= int(given) <= most:
+        raise InputError(f"{name} must be a whole number from 1 to {most:,}, not {given!r}.")

@@ -1,0 +1,71 @@
+"""Run a planned price test on imagined customers, and evaluate the log that it would leave."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from revelation.arrays import Array
+from revelation.evaluation.evaluate import evaluate
+from revelation.evaluation.fit import Fit
+from revelation.evaluation.result import Result
+from revelation.logs.parts import InMemory
+from revelation.logs.pricing import Offers, PricingLog
+
+#: With more customers than this, a row stands for several.
+_ROWS = 100_000
+
+
+def poolable(fit: Fit) -> bool:
+    """Whether old rows can join a test's without propensities, which hold only for the old."""
+    return not (fit.confounded or fit.contradicted)
+
+
+def rehearse(
+    now: Result,
+    rules: Mapping[str, Any],
+    prices: Array,
+    customers: Array,
+    demand: Array,
+    rng: np.random.Generator,
+    options: Mapping[str, Any],
+) -> Result:
+    """`demand` is the share who accept each of `prices` in this imagined world.
+
+    New customers are drawn from the log's. A rule that is an array has an entry for each old row.
+    """
+    old: Offers = now.log.in_memory("A design")
+    rows = np.maximum(customers * min(_ROWS / customers.sum(), 1.0), 1).astype(int)
+    arm = np.repeat(np.arange(len(prices)), rows)
+    size = np.concatenate(
+        [np.diff(np.linspace(0, n, m + 1).round()) for n, m in zip(customers, rows, strict=True)]
+    )
+    source = rng.choice(len(old), len(arm), p=old.count / old.count.sum())
+    modelled = now.fit.posterior.demand(old.take(source).features, len(arm), prices[arm][None])[0]
+    mean, wanted = (np.bincount(arm, modelled) / rows)[arm].clip(1e-9, 1 - 1e-9), demand[arm]
+    # The model says who buys, and the imagined world how many.
+    chance = np.where(
+        wanted < mean, modelled * wanted / mean, 1 - (1 - modelled) * (1 - wanted) / (1 - mean)
+    )
+    sales = rng.binomial(size.astype(np.int64), chance.clip(0, 1))
+    count = np.r_[sales, size - sales]
+    new = np.flatnonzero(count)
+    who, bought = new % len(arm), new < len(arm)
+    kept = np.arange(len(old) if poolable(now.fit) else 0)
+    at, price = np.r_[kept, source[who]], prices[arm[who]]
+    columns = replace(old.columns, features=old.columns.context, propensity=None, logging=None)
+    pooled = replace(
+        old.take(at),
+        columns=columns,
+        lower=np.r_[old.lower[kept], np.where(bought, price, -np.inf)],
+        upper=np.r_[old.upper[kept], np.where(bought, np.inf, price)],
+        count=np.r_[old.count[kept], count[new]],
+        cluster=None if old.cluster is None else np.r_[old.cluster[kept], len(old) + new],
+        propensity=None,
+        logging=None,
+    )
+    policies = {n: rule[at] if isinstance(rule, np.ndarray) else rule for n, rule in rules.items()}
+    return evaluate(PricingLog.of(columns, InMemory(pooled)), policies, level=now.level, **options)
