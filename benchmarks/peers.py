@@ -1,6 +1,8 @@
 """Open Bandit Pipeline's estimators on the simulated markets. Runs in the peers' environment.
 
-    PEERS/bin/python -m benchmarks.peers ROWS SEEDS [MARKET ...]    mean squared errors, as JSON
+    PEERS/bin/python -m benchmarks.peers ROWS SEEDS [MARKET ...]
+
+It records their mean squared errors, for `benchmarks.accuracy` to read.
 
 Every reward model predicts a purchase from the features and the numeric price, which suits
 pricing better than obp's one-hot default. The direct method fits on all rows; the others are
@@ -21,6 +23,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
 
 from benchmarks.markets import MARKETS
+from benchmarks.tables import RESULTS
 
 FOLDS = 3
 REWARD_MODELS = {
@@ -104,4 +107,5 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     rows, seeds, names = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:] or MARKETS
     mse = {name: errors(MARKETS[name], rows, seeds) for name in names}
-    print(json.dumps({"rows": rows, "seeds": seeds, "mse": mse}, indent=1))
+    found = json.dumps({"rows": rows, "seeds": seeds, "mse": mse}, indent=1)
+    (RESULTS / f"peers_{rows}.json").write_text(found + "\n")

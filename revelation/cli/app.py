@@ -1,11 +1,15 @@
 """The `revelation` command. Bad input exits with 2, and a fit that failed with 1."""
 
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from cyclopts import App, CycloptsError, Parameter
+from platformdirs import user_cache_dir
 
-from revelation.cli.evaluate import demand, demo, evaluate
+from revelation.cli.decide import design, optimize, sensitivity
+from revelation.cli.evaluate import demand, demo, evaluate, open_saved
 from revelation.cli.prove import prove
 from revelation.errors import ConvergenceError, InputError
 
@@ -14,9 +18,11 @@ app = App(
     help="What a new pricing policy would earn: what the log identifies, and what the prior adds.",
     default_parameter=Parameter(negative=()),
     result_action="return_value",
+    suppress_keyboard_interrupt=False,
 )
-for command in (demo, evaluate, demand, prove):
+for command in (demo, evaluate, demand, optimize, design, sensitivity, prove):
     app.command(command)
+app.command(open_saved, name="open")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -26,3 +32,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (CycloptsError, InputError, ConvergenceError) as error:
         print(f"Error: {error}", file=sys.stderr)
         return 1 if isinstance(error, ConvergenceError) else 2
+
+
+def run() -> int:
+    """`main`, as a process of its own: it keeps compiled models between runs, and obeys Ctrl-C."""
+    with suppress(OSError):
+        cache = user_cache_dir("revelation", ensure_exists=True)
+        if os.access(cache, os.W_OK):
+            os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", cache)
+            os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    try:
+        return main()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr, flush=True)
+        os._exit(130)  # A plain exit would wait for the threads that are still fitting.

@@ -1,1 +1,8 @@
-"""Monotone priors, inference, inclusion probabilities and the nonparametric curve."""
+"""Demand under monotone priors: the families, their inference, and the nonparametric curve."""
+
+from revelation.demand import priors
+from revelation.demand.design import Customers, Prices
+from revelation.demand.families import FAMILIES
+from revelation.demand.model import model
+
+__all__ = ["FAMILIES", "Customers", "Prices", "model", "priors"]

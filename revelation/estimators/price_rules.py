@@ -91,3 +91,14 @@ def follows_in_order(scores: Array, price_class: Array) -> bool:
             if (np.diff(price_class[order]) >= 0).all():
                 return True
     return False
+
+
+def rounds_to(usual: Array, price: Array, price_class: Array) -> bool:
+    """Whether every price is the logged one nearest to the usual price, give or take a little."""
+    levels = np.bincount(price_class, price) / np.maximum(np.bincount(price_class), 1)
+    # With fewer prices, the middle of them is near enough to all.
+    if not 4 < len(levels) < len(price) / 4:
+        return False
+    gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
+    gap = np.where(usual > price, gaps[price_class + 1], gaps[price_class])
+    return bool((np.abs(usual - price) < 0.65 * gap).all())

@@ -190,12 +190,14 @@ def _rule(
     matrix: Array, offset: Array, rank: Array, weight: Array, quick: bool
 ) -> tuple[price_rules.Regression, bool]:
     """The usual offset, and whether it is fixed. With `quick`, a straight line will do."""
-    usual, smooth = price_rules.Regression.linear(matrix, offset, weight), False
+    usual = line = price_rules.Regression.linear(matrix, offset, weight)
+    smooth = False
     tied = price_rules.same_features_same_price(matrix, rank, weight)
     if not quick:
         usual, smooth = price_rules.usual_price(matrix, offset, weight)
     if tied is not None:
         return usual, tied
+    smooth |= price_rules.rounds_to(line(matrix), offset, rank)
     few = slice(None, None, max(len(rank) // 2_000, 1))
     scores = np.c_[matrix, usual(matrix)]
     ordered = price_rules.follows_in_order(scores[few], rank[few])

@@ -30,7 +30,8 @@ def shop(rows: int, seed: int = 0) -> tuple[dict[str, Array], Array]:
     valuation = np.exp(rng.normal(3.3 + 0.008 * age + 0.35 * member, 0.3))
     valuation = np.where(rng.random(rows) < 0.5, valuation.round(-1), valuation)
     price = rng.choice(PRICES, rows)
-    return {"age": age, "member": member, "price": price, "bought": valuation >= price}, valuation
+    known = {"customer": np.arange(1, rows + 1), "age": age, "member": member}
+    return {**known, "price": price, "bought": valuation >= price}, valuation
 
 
 def run(seed: int = 0) -> Result:

@@ -8,8 +8,6 @@ from scipy.special import betaincinv, ndtr, ndtri, softmax
 from revelation.arrays import Array
 from revelation.demand.posterior import DRAWS
 
-#: The median scale of the model's bias, in posterior sds.
-BIAS_SCALE = 0.1
 _SCALES = np.exp(np.linspace(-5.0, 16.0, 106))
 
 
@@ -22,16 +20,24 @@ def normal(rng: np.random.Generator) -> Array:
     return ndtri(uniform(rng))
 
 
-def bias(measured: float, noise: float, spread: float, pick: Array, draw: Array) -> Array:
+def bias_scale(spread: float, customers: float) -> float:
+    """The median scale of the bias of a model whose own sd is `spread`.
+
+    A wrong shape does not fade as rows are added, so past 5,000 the scale stops shrinking.
+    """
+    return 0.015 * spread * max(customers / 5_000, 1.0) ** 0.5
+
+
+def bias(measured: float, noise: float, scale: float, pick: Array, draw: Array) -> Array:
     """Draws of the model's bias, given an unbiased measure of it whose variance is `noise`.
 
-    The bias is Normal around zero, with a half-Cauchy scale in units of `spread`, the model's own
-    sd. The heavy tail lets the measure win once it is clear, so with enough rows an identified
-    value converges to the truth whatever the model's shape.
+    The bias is Normal around zero, with a half-Cauchy sd of this `scale`. The heavy tail lets the
+    measure win once it is clear, so with enough rows an identified value converges to the truth
+    whatever the model's shape.
     """
-    if noise <= 0 or spread <= 0:
+    if noise <= 0 or scale <= 0:
         return np.zeros(DRAWS)
-    prior = (BIAS_SCALE * spread * _SCALES) ** 2
+    prior = (scale * _SCALES) ** 2
     evidence = -0.5 * (measured**2 / (prior + noise) + np.log1p(prior / noise))
     chance = softmax(evidence + np.log(_SCALES / (1 + _SCALES**2)))
     trusted = prior / (prior + noise)

@@ -14,7 +14,7 @@ import numpy as np
 from revelation.arrays import Array
 from revelation.demand import npmle
 from revelation.demand.design import Design
-from revelation.demand.families import AVERAGED, FAMILIES, Family
+from revelation.demand.families import AVERAGED, FAMILIES, Family, named
 from revelation.demand.inference import Data, infer
 from revelation.demand.posterior import Posterior
 from revelation.demand.priors import SCALES
@@ -70,7 +70,7 @@ def fit(
         raise InputError(f"Demand needs a price log from read_log, not a {type(log).__name__}.")
     if inference not in ("auto", "laplace", "nuts"):
         raise InputError(f"inference must be auto, laplace or nuts, not {inference!r}.")
-    families, scales = _families(family), _scales(prior_scales or {})
+    families, scales = named(family), _scales(prior_scales or {})
     fits, key = _FITS.setdefault(log, {}), (families, tuple(scales.items()), inference)
     if key not in fits:
         outcomes, prices = _repeats(log)
@@ -96,14 +96,6 @@ def fitted(log: PricingLog, ready: Fit | None, **options: Any) -> Fit:
     return ready
 
 
-def _families(given: Any) -> tuple[Family, ...]:
-    listed = [] if given is None else given if isinstance(given, list | tuple) else [given]
-    for family in listed:
-        if not callable(family) and family not in list(FAMILIES):
-            raise InputError(f"There is no family {family!r}. Choose from {', '.join(FAMILIES)}.")
-    return tuple(dict.fromkeys(f if callable(f) else FAMILIES[f] for f in listed))
-
-
 def _scales(given: Mapping[str, float]) -> dict[str, float]:
     for kind, scale in given.items():
         if kind not in SCALES:
@@ -114,11 +106,12 @@ def _scales(given: Mapping[str, float]) -> dict[str, float]:
 
 
 def _suited(log: PricingLog, data: Data) -> list[Family]:
-    """One flexible family does where there are no features, or too few sales to choose by."""
+    """Without features the families differ only in how rough their curves are, and with very
+    few sales or refusals there is nothing to choose them by."""
     weight = log.sample.weight / data.repeats
     rarer = min(weight @ np.isfinite(log.sample.lower), weight @ np.isfinite(log.sample.upper))
-    names = AVERAGED if data.design.encoding.columns and rarer >= 15 else ("bending",)
-    return [FAMILIES[name] for name in names]
+    names = AVERAGED if data.design.encoding.columns else ("cliffs", "plain")
+    return [FAMILIES[name] for name in (names if rarer >= 15 else ["cliffs"])]
 
 
 def _repeats(log: PricingLog) -> tuple[float, float]:

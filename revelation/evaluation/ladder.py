@@ -14,7 +14,7 @@ from revelation.estimators.intervals import Mean
 from revelation.estimators.moments import Moments
 from revelation.evaluation import draws
 from revelation.evaluation.fit import Fit
-from revelation.evaluation.sums import ENDS
+from revelation.evaluation.sums import ENDS, Extent
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Summed:
     @cached_property
     def range(self) -> tuple[float, float]:
         """The least and the greatest value, allowing for sampling error in the mean margin."""
-        moments, extent = self.moments, self.sums["extent"]
+        moments, extent = self.moments, self.sums["extent"] + Extent(0.0, 0.0)
         least, most = (3 * moments.variance(**{end: 1.0}) ** 0.5 for end in ("least", "most"))
         return max(moments["least"] - least, extent.least), min(moments["most"] + most, extent.most)
 
@@ -90,9 +90,15 @@ class Ladder(Summed):
         return float(self.sums["means"][name] / self.customers)
 
     @property
+    def is_logging(self) -> bool:
+        """Whether the policy keeps every logged price."""
+        return self.share("kept") > 1 - 1e-12
+
+    @property
     def unsupported(self) -> float:
         """The share of customers for whom the log cannot give the policy's reward."""
-        if self.revealed_only or not self.share("unrevealed"):
+        # Single offers reveal every row's reward only by luck, unless the policy is the log's own.
+        if self.revealed_only or self.is_logging or (self._plain and not self.logging):
             return self.share("unrevealed")
         return max(self.share("unsupported"), -self.weight_excess, 0.0)
 
@@ -174,7 +180,8 @@ class Ladder(Summed):
         noise, measured = max(variance - rest.var(), variance / 4), measured - model.mean()
         pick, draw = draws.uniform(self._rng(2)), draws.normal(self._rng(3))
         if self.trusted:
-            bias = draws.bias(measured, noise, float(rest.std()), pick, draw)
+            scale = draws.bias_scale(float(rest.std()), self.customers / self.fit.repeats)
+            bias = draws.bias(measured, noise, scale, pick, draw)
         else:
             bias = measured + noise**0.5 * draw
         return self.within(model + spread * own + bias)

@@ -97,12 +97,8 @@ def ladders(
             )
 
 
-def _is_logging(ladder: Ladder) -> bool:
-    return ladder.share("kept") > 1 - 1e-12
-
-
 def _value(ladder: Ladder) -> Array:
-    return ladder.logging.draws if ladder.logging and _is_logging(ladder) else ladder.draws
+    return ladder.logging.draws if ladder.logging and ladder.is_logging else ladder.draws
 
 
 def _answer(
@@ -111,9 +107,9 @@ def _answer(
     value, logging, lift = Estimate.from_draws(_value(ladder), level), ladder.logging, None
     if logging:
         lift = Lift.from_draws(_value(ladder) - logging.draws, level)
-        value = logging.mean.interval(level) if _is_logging(ladder) else value
+        value = logging.mean.interval(level) if ladder.is_logging else value
     estimators, why_not = _estimators(kind, ladder, level) if logging else (None, {})
-    weighted = bool(estimators and estimators["ips"]) and not _is_logging(ladder)
+    weighted = bool(estimators and estimators["ips"]) and not ladder.is_logging
     return PolicyResult(
         name=target.name,
         status="bounded" if ladder.unsupported else "identified",
@@ -137,7 +133,7 @@ def _estimators(
     assert ladder.logging
     moments, found, why_not = ladder.moments, {}, {}
     names = (*_WEIGHTED, "revelation_weighted")
-    if _is_logging(ladder):
+    if ladder.is_logging:
         return dict.fromkeys(names, ladder.logging.mean.interval(level)), {}
     if reason := wording.why_no_weights(kind, ladder):
         why_not = dict.fromkeys(_WEIGHTED, reason)

@@ -29,14 +29,14 @@ _CELLS = 2_000_000
 
 @dataclass(frozen=True)
 class Extent:
-    """The least and the greatest reward. Adding two gives the extent of both."""
+    """The least and the greatest of some numbers. Adding two gives the extent of both."""
 
     least: float
     most: float
 
     @classmethod
-    def of(cls, margin: Array) -> Extent:
-        return cls(float(margin.min(initial=0.0)), float(margin.max(initial=0.0)))
+    def of(cls, values: Array) -> Extent:
+        return cls(float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))
 
     def __add__(self, other: Extent) -> Extent:
         return Extent(min(self.least, other.least), max(self.most, other.most))
@@ -198,6 +198,9 @@ class _Block:
             "means": {name: term @ offers.count for name, term in means.items()},
             "draws": totals[[at["low"], at["high"]]],
             "gap": self._gap(policy, demand),
+            "nearest": [
+                Extent.of(s.price[~policy.identified]) for s in (policy.below, policy.above)
+            ],
             "extent": Extent.of(margin),
         }
 

@@ -8,6 +8,7 @@ from revelation.estimators.dependence import Dependence
 from revelation.evaluation.display import percent
 from revelation.evaluation.fit import Fit
 from revelation.evaluation.ladder import Ladder
+from revelation.logs.prices import same
 from revelation.logs.pricing import PricingLog
 
 TOO_MANY_CELLS = "the log has too many rows times distinct prices to average over valuations."
@@ -91,10 +92,15 @@ def why_bounded(log: PricingLog, ladder: Ladder) -> str:
         known = (
             f"every price that customers like them were {'asked' if log.intervals else 'offered'}"
         )
+    # Where all these customers have the same nearest prices, name them.
+    nearest = ladder.sums["nearest"]
+    low, high = sorted(log.columns.sign * extent.least + 0.0 for extent in nearest)
+    shared = all(same(extent.least, extent.most) for extent in nearest)
+    pair = f"{low:.10g} and {high:.10g}, the nearest " if shared else ""
     parts = {
-        f"lies above {known}": over,
-        f"lies below {known}": under,
-        "lies between prices that customers like them were offered": between,
+        f"lies above {known}" + f" (the highest is {low:.10g})" * shared: over,
+        f"lies below {known}" + f" (the lowest is {high:.10g})" * shared: under,
+        f"lies between {pair}prices that customers like them were offered": between,
         "lies among continuously varying prices, near to many but equal to none": dense,
     }
     said = [

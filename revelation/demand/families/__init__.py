@@ -5,21 +5,31 @@ price. It treats each customer alone, and broadcasts the prices against them.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 
 from revelation.demand.design import Customers, Prices
 from revelation.demand.families.bending import bending
+from revelation.demand.families.cliffs import cliffs
 from revelation.demand.families.dirichlet import dirichlet
 from revelation.demand.families.hurdle import hurdle
 from revelation.demand.families.plain import plain
-from revelation.demand.families.smooth import smooth
-from revelation.demand.families.two_markets import two_markets
 from revelation.demand.families.two_types import two_types
+from revelation.errors import InputError
 
 Family = Callable[[Customers, Prices], jax.Array]
 FAMILIES: dict[str, Family] = {
-    family.__name__: family
-    for family in (plain, bending, two_types, hurdle, dirichlet, smooth, two_markets)
+    family.__name__: family for family in (plain, bending, cliffs, two_types, hurdle, dirichlet)
 }
-AVERAGED = ("plain", "bending", "two_types", "hurdle")
+#: The slowest come first, so that the threads finish together.
+AVERAGED = ("bending", "cliffs", "hurdle", "two_types", "plain")
+
+
+def named(given: Any) -> tuple[Family, ...]:
+    """None, one or several families, each a name or a model."""
+    listed = [] if given is None else given if isinstance(given, list | tuple) else [given]
+    for family in listed:
+        if not callable(family) and family not in list(FAMILIES):
+            raise InputError(f"There is no family {family!r}. Choose from {', '.join(FAMILIES)}.")
+    return tuple(dict.fromkeys(f if callable(f) else FAMILIES[f] for f in listed))

@@ -1,4 +1,7 @@
-"""logit D = exp(x·s)·(f(x) − Σₘ exp(x·γₘ)·gₘ(a)): a feature can bend one part of the curve."""
+"""logit D = T(exp(x·s)·(f(x) − Σₘ exp(x·γₘ)·gₘ(a))): a feature can bend one part of the curve.
+
+T is a rising sinh-arcsinh map (Jones and Pewsey 2009), which learns the valuation's two tails.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +16,11 @@ def bending(x: Customers, a: Prices) -> jax.Array:
     level = priors.normal("intercept", 0.0, "intercept") + priors.flexible(x)
     # Overlapping tents that sum to 1 cut the steps into pieces.
     tents = jnp.maximum(1 - jnp.abs((PIECES - 1) * a.place[:, None] - jnp.arange(PIECES)), 0)
-    pieces = priors.climbed(a, priors.free_steps(a)[:, None] * tents)
+    pieces = priors.climbed(a, priors.smooth_steps(a)[:, None] * tents)
     columns = x.main.shape[-1]
     bends = priors.shrunk("bends", [j for j in range(columns) for _ in range(PIECES)], "bends")
     curve = (pieces * jnp.exp(x.main @ bends.reshape(columns, PIECES))).sum(axis=-1)
-    return jnp.exp(priors.effect(x, "spread", "spread")) * (level - curve)
+    z = jnp.exp(priors.effect(x, "spread", "spread")) * (level - curve)
+    weight, skew = jnp.exp(priors.shrunk("tails", [0, 1], "tails"))
+    u = jnp.exp(jnp.clip(weight * jnp.arcsinh(z / 2), -30, 30))
+    return (skew * (u - 1) - (1 / u - 1) / skew) / weight

@@ -8,10 +8,8 @@ from revelation.demand.design import Customers, Prices
 
 
 def hurdle(x: Customers, a: Prices) -> jax.Array:
-    interested = priors.normal("interest", 1.0, "intercept") + priors.flexible(x, "interest_")
+    interested = priors.normal("interest", 1.0, "intercept") + priors.additive(x, "interest_")
     level = priors.normal("intercept", 0.0, "intercept") + priors.linear(x)
-    curve = priors.climbed(a, priors.free_steps(a))
+    curve = priors.climbed(a, priors.smooth_steps(a))
     willing = jnp.exp(priors.effect(x, "spread", "spread")) * (level - curve)
-    return -jax.nn.logsumexp(
-        jnp.stack(jnp.broadcast_arrays(-interested, -willing, -interested - willing)), axis=0
-    )
+    return -jnp.logaddexp(-interested, jax.nn.softplus(-interested) - willing)

@@ -1,6 +1,6 @@
 """Two hidden types of customer, whose shares depend on the features.
 
-D = Σₖ softmax(x·w)ₖ · σ(κₖ·(z + x·δₖ) + cₖ), with z = exp(x·s)·(f(x) − g(a)).
+D = Σₖ softmax(x·w)ₖ · σ(κₖ·(x·β − g(a)) + x·δₖ + cₖ).
 """
 
 import jax
@@ -11,12 +11,12 @@ from revelation.demand.design import Customers, Prices
 
 
 def two_types(x: Customers, a: Prices) -> jax.Array:
-    curve = priors.climbed(a, priors.free_steps(a))
-    z = jnp.exp(priors.effect(x, "spread", "spread")) * (priors.flexible(x) - curve)
+    z = priors.linear(x) - priors.climbed(a, priors.power_steps(a))
     share = priors.normal("share", 0.0, "types") + priors.linear(x, "share_")
     level = priors.normal("intercept", 0.0, "intercept")
     apart = priors.normal("apart", 1.5, "intercept") + priors.effect(x, "shift", "bends")
-    steep = 0.4 * priors.normal("steep", 0.0, "types")
-    keen = jnp.exp(steep) * z + level + apart
-    wary = jnp.exp(-steep) * z + level - apart
-    return priors.mixed(share, keen, wary)
+    steep = jnp.exp(0.4 * priors.normal("steep", 0.0, "types"))
+    logits = share, steep * z + level + apart, z / steep + level - apart
+    odds, keen, wary = (jnp.exp(jnp.clip(logit, -100, 100)) for logit in logits)
+    buys = odds * keen * (1 + wary) + wary * (1 + keen)
+    return jnp.log(buys / (odds * (1 + wary) + 1 + keen))

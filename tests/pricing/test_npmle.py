@@ -1,0 +1,102 @@
+"""The nonparametric curve, against R's DCchoice and interval packages and against first principles."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.isotonic import IsotonicRegression
+
+import revelation as rv
+from revelation.demand import npmle
+
+
+def followed_up(first, second, yes_first, yes_second):
+    """The interval that two offers leave."""
+    bids, yes = np.array([first, second], float), np.array([yes_first, yes_second], bool)
+    return {
+        "lower": np.where(yes, bids, -np.inf).max(0),
+        "upper": np.where(yes, np.inf, bids).min(0),
+    }
+
+
+def answers(first, higher, lower, answer):
+    yes = answer.str[0] == "y"
+    return followed_up(first, np.where(yes, higher, lower), yes, answer.str[1] == "y")
+
+
+def survey(folder, name, double):
+    d = pd.read_csv(folder / f"{name}.csv")
+    if name == "carson_sb":
+        d = d.melt("T1", var_name="answer", value_name="n")
+        return rv.read_log(d, price="T1", bought="answer", count="n")
+    if not double:
+        d["yes"] = d["R1"] if "R1" in d else d["answers"].str[0]
+        return rv.read_log(d, price="bid1", bought="yes")
+    if name == "carson_db":
+        d = d.melt(["T1", "TU", "TL"], value_name="n")
+        columns = {**answers(d.T1, d.TU, d.TL, d.variable), "n": d.n}
+    elif name == "naturalpark":
+        columns = {**answers(d.bid1, d.bidh, d.bidl, d.answers), "n": np.ones(len(d))}
+    else:
+        columns = {**followed_up(d.bid1, d.bid2, d.R1, d.R2), "n": np.ones(len(d))}
+    return rv.read_log(columns, lower="lower", upper="upper", count="n")
+
+
+def reference(folder, dataset, method, pattern):
+    rows = pd.read_csv(folder / "reference_numbers.csv")
+    rows = rows[(rows.dataset == dataset) & (rows.method == method)]
+    found = rows.quantity.str.extract(pattern)[0].astype(float)
+    assert found.count() >= 4
+    return found.dropna().to_numpy(), rows.value[found.notna()].to_numpy()
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [(name, "turnbull.db") for name in ("naturalpark", "carson_db", "albemarle_pamlico")]
+    + [
+        (name, method)
+        for name in ("naturalpark", "carson_sb", "kristrom", "albemarle_pamlico")
+        for method in ("turnbull.sb", "kristrom")
+    ],
+)
+def test_curves_match_r(shared_data, name, method):
+    prices, expected = reference(shared_data, name, method, r"^S\(([1-9]\d*)\)")
+    curve = npmle.of_log(survey(shared_data, name, method == "turnbull.db"))
+    assert curve.least(prices) == pytest.approx(expected, abs=1e-4)
+    assert curve.most(prices) == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("group", ["Rad", "RadChem"])
+def test_masses_of_general_intervals_match_r(shared_data, group):
+    rows = pd.read_csv(shared_data / "bcos.csv").query("treatment == @group")
+    curve = npmle.of_log(rv.read_log(rows, lower="left", upper="right"))
+    starts, masses = reference(shared_data, f"bcos:{group}", "icfit tight", r"^mass\((\d+);")
+    assert curve.start.tolist() == starts.tolist()
+    assert curve.mass == pytest.approx(masses, abs=1e-4)
+    if group == "Rad":
+        published = [0.0463, 0.0334, 0.0887, 0.0708, 0.0926, 0.0818, 0.1209, 0.4656]
+        assert curve.mass == pytest.approx(published, abs=5e-5)
+
+
+@given(st.lists(st.tuples(st.integers(1, 8), st.booleans()), min_size=1, max_size=40))
+def test_single_offers_give_the_isotonic_fit(offers):
+    price, bought = np.array(offers, float).T
+    log = rv.read_log({"price": price, "bought": bought}, price="price", bought="bought")
+    expected = IsotonicRegression(increasing=False).fit_transform(price, bought)
+    assert npmle.of_log(log).least(price) == pytest.approx(expected, abs=1e-6)
+
+
+@given(st.lists(st.tuples(st.integers(1, 9), st.integers(0, 4)), min_size=1, max_size=30))
+def test_no_valuation_deserves_more_mass(rows):
+    """The condition for a maximum of the likelihood (Gentleman and Geyer 1994)."""
+    lower, width = np.array(rows, float).T
+    upper = lower + width
+    curve = npmle.turnbull(lower, upper, np.ones(len(rows)))
+
+    def inside(v):
+        return (lower[:, None] == v) | ((lower[:, None] <= v) & (v < upper[:, None]))
+
+    chance = inside((curve.start + curve.stop) / 2) @ curve.mass
+    assert curve.mass.sum() == pytest.approx(1)
+    assert (inside(np.arange(0, 14, 0.5)).T @ (1 / chance)).max() < len(rows) * (1 + 1e-4)
