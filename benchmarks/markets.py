@@ -18,6 +18,9 @@ def normals(count):
     return lambda n, rng: {f"x{j}": x for j, x in enumerate(rng.standard_normal((n, count)).T)}
 
 
+FIVE_NORMALS = normals(5)
+
+
 def uniform(x, prices):
     return np.full((len(x["x0"]), len(prices)), 1 / len(prices))
 
@@ -45,7 +48,7 @@ class Market:
     prices: np.ndarray
     valuation: Callable
     logging: Callable = uniform
-    customers: Callable = normals(5)
+    customers: Callable = FIVE_NORMALS
     rules: Callable = classic_rules
     #: The prices to which the rules are rounded, where these are not the logged ones.
     targets: np.ndarray | None = None

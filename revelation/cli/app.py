@@ -1,5 +1,6 @@
 """The `revelation` command. Bad input exits with 2, and a fit that failed with 1."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -36,6 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run() -> int:
     """`main`, as a process of its own: it keeps compiled models between runs, and obeys Ctrl-C."""
+    gc.set_threshold(200_000)  # Importing and tracing make many objects, and almost no garbage.
     with suppress(OSError):
         cache = user_cache_dir("revelation", ensure_exists=True)
         if os.access(cache, os.W_OK):

@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -116,6 +116,13 @@ def inspect(
 ) -> tuple[Density, Prior]:
     """Read the sites off the model, without running any of its arithmetic."""
     named = tuple(sorted((f"{kind}_scale", float(scale)) for kind, scale in scales.items()))
+    arrays, layout = jax.tree.flatten((x, a))
+    return _inspect(family, named, layout, tuple(np.shape(array) for array in arrays))
+
+
+@lru_cache(maxsize=64)
+def _inspect(family: Family, named: Any, layout: Any, shapes: Any) -> tuple[Density, Prior]:
+    x, a = layout.unflatten([jax.ShapeDtypeStruct(shape, float) for shape in shapes])
     trace: dict[str, Any] = {}
 
     def traced(x: Customers, a: Prices) -> Any:

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import jax
 import numpy as np
 from scipy.special import expit, softmax
-from threadpoolctl import threadpool_limits
 
 from revelation.arrays import Array
 from revelation.demand import nuts
@@ -23,10 +20,10 @@ from revelation.demand.laplace import Mode, Quadratic, other_prior, quadratic, s
 from revelation.demand.likelihood import LONG, SHORT, Chunk, chunks, log_probability
 from revelation.demand.posterior import DRAWS, Component, Posterior
 from revelation.errors import ConvergenceError, InputError
-from revelation.logs.parts import Parts
+from revelation.logs.parts import Parts, add
 from revelation.logs.pricing import Offers
 from revelation.logs.sample import Sample
-from revelation.progress import track
+from revelation.threads import each
 
 _FIRST_ROWS = 4_096
 _LEAST_WEIGHT = 0.02
@@ -82,11 +79,11 @@ def infer(
     with jax.enable_x64():
         first = Data(data.design, data.sample.thinned(_FIRST_ROWS), data.repeats)
         stages = [first.short, data.short] if len(data.sample) > 2 * _FIRST_ROWS else [data.short]
-    fits = _each(partial(_fit, stages, scales), families, "Fitting demand")
+    fits = list(each(partial(_fit, stages, scales), families, "Fitting demand"))
     if not data.sample.complete:
         weights = _weights(fits, data, data.scale**2)
         hopeful = [fits[at] for at in np.argsort(-weights)[:3] if weights[at] > 0.05]
-        fits = _each(partial(_refine, data, parts), hopeful, "Reading every row")
+        fits = [_refine(data, parts, fit) for fit in hopeful]
     weights = _weights(fits, data, data.scale)
     usable = np.array([fit.adequate for fit in fits])
     # A minor family that failed its check is not worth a repair.
@@ -101,17 +98,7 @@ def infer(
     return Posterior(data.design, tuple(components))
 
 
-def _each(work: Callable[[Any], Fitted], items: Sequence[Any], description: str) -> list[Fitted]:
-    """In threads, since compiling and linear algebra both release the interpreter."""
-    pool = ThreadPoolExecutor(min(len(items), os.cpu_count() or 1))
-    try:
-        with threadpool_limits(1, "blas"):
-            jobs = [pool.submit(jax.enable_x64()(work), item) for item in items]
-            return [job.result() for job in track(jobs, description)]
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-
-
+@jax.enable_x64()
 def _fit(stages: list[list[Chunk]], scales: Mapping[str, float], family: Family) -> Fitted:
     rows = stages[-1]
     density, prior = inspect(family, scales, rows[0].x, rows[0].a)
@@ -128,6 +115,7 @@ def _expand(density: Density, rows: list[Chunk], theta: Array) -> Quadratic:
     return found + other_prior(density, theta, rows[0]) if density.others else found
 
 
+@jax.enable_x64()
 def _refine(data: Data, parts: Parts[Offers], fit: Fitted) -> Fitted:
     """Newton steps with the gradient over all rows, and the sample's curvature scaled up."""
     density, heights = fit.density, {}
@@ -145,10 +133,14 @@ def _refine(data: Data, parts: Parts[Offers], fit: Fitted) -> Fitted:
 
 
 def _climb(design: Design, density: Density, theta: Array, repeats: float, part: Offers) -> list:
-    with jax.enable_x64():
-        rows = chunks(design, part.features, part.lower, part.upper, part.count / repeats, LONG)
-        found = [density.climb(theta, chunk) for chunk in rows]
-    return [np.sum(terms, axis=0) for terms in zip(*found, strict=True)]
+    def summed(block: tuple[Any, Offers]) -> list:
+        rows = block[1]
+        with jax.enable_x64():
+            runs = chunks(design, rows.features, rows.lower, rows.upper, rows.count / repeats, LONG)
+            found = [density.climb(theta, chunk) for chunk in runs]
+        return [np.sum(terms, axis=0) for terms in zip(*found, strict=True)]
+
+    return reduce(add, each(summed, part.blocks(), "Fitting to every row"))
 
 
 def _by_row(density: Density, theta: Array, rows: list[Chunk]) -> Array:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import gammainc, softmax
 
 from revelation.arrays import Array
 
@@ -97,8 +97,6 @@ def _cavity(at: Array, mean: Array, covariance: Array, precision: Array) -> tupl
 
 def _gamma_masses(law: Any) -> Array:
     """The law's mass around each grid point, in units of its mean."""
-    from scipy.special import gammainc
-
     shape = float(law.concentration)
     edges = np.exp(_FACTORS[:-1] + 0.25)
     return np.diff(gammainc(shape, shape * edges), prepend=0.0, append=1.0) + 1e-300

@@ -21,6 +21,7 @@ from revelation.logs.parts import add
 from revelation.logs.prices import down, same, up
 from revelation.logs.pricing import Offers
 from revelation.logs.targets import Target, margins
+from revelation.threads import each
 
 ENDS = ("low", "high")
 #: Cells in one block's table of rows by prices.
@@ -65,11 +66,13 @@ class Pass:
         prices += [part.price] if part.columns.price else []
         rewards = [np.ones(len(part)) if self.sales else margins(part, price) for price in prices]
         classes = len(self.fit.support.comparable.classes) if self.revelation else 1
-        sums = (
-            _Block(self, offers).sums([p[at] for p in prices], [m[at] for m in rewards])
-            for at, offers in part.blocks(min(max(_CELLS // classes, 1_024), 65_536))
-        )
-        return reduce(add, sums)
+
+        def summed(block: tuple[Any, Offers]) -> list[dict[str, Any]]:
+            at, offers = block
+            return _Block(self, offers).sums([p[at] for p in prices], [m[at] for m in rewards])
+
+        blocks = part.blocks(min(max(_CELLS // classes, 1_024), 65_536))
+        return reduce(add, each(summed, blocks, "Summing over rows"))
 
 
 @dataclass(frozen=True, eq=False)

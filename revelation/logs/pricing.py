@@ -23,7 +23,6 @@ from revelation.logs.parts import InMemory, Parts
 from revelation.logs.prices import same
 from revelation.logs.sample import Sample, draw, merge, pick
 from revelation.logs.table import Table
-from revelation.progress import track
 
 MAX_LOGGING_PRICES = 5_000
 
@@ -102,7 +101,7 @@ class Offers:
         if self.cluster is not None and count > 1:
             block = self.cluster % count
             places = np.split(np.argsort(block, kind="stable"), np.cumsum(np.bincount(block))[:-1])
-        for at in track(places, "Summing over rows"):
+        for at in places:
             if len(self.count[at]):
                 yield at, self._rows(at, count)
 

@@ -1,4 +1,4 @@
-"""The nonparametric curve, against R's DCchoice and interval packages and against first principles."""
+"""The nonparametric curve, against R's DCchoice and interval, and against first principles."""
 
 import numpy as np
 import pandas as pd
