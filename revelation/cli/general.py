@@ -41,6 +41,8 @@ class GeneralFlags:
         The greatest weight that the switching estimate keeps. Repeat it likewise.
     threshold
         Where propensities are estimated, an action under this is unsupported.
+    schedule
+        With no propensities: fixed if actions ignored past rewards, else adaptive.
     """
 
     action: str | None = None
@@ -56,6 +58,7 @@ class GeneralFlags:
     shrinkage: list[float] | None = None
     switch: list[float] | None = None
     threshold: float | None = None
+    schedule: str | None = None
 
     def keywords(self) -> dict[str, Any]:
         """For `read_log`, leaving out those not given."""
@@ -68,7 +71,7 @@ class GeneralFlags:
 
     def options(self) -> dict[str, Any]:
         """For `evaluate`, likewise."""
-        return self._given("regressor", "folds", "shrinkage", "switch", "threshold")
+        return self._given("regressor", "folds", "shrinkage", "switch", "threshold", "schedule")
 
     def _given(self, *names: str) -> dict[str, Any]:
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}

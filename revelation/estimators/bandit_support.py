@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy.special import ndtri
+import polars as pl
+from scipy.special import ndtri, xlogy
 
 from revelation.arrays import Array
 from revelation.estimators.crossfit import Folds, fitted
@@ -19,6 +20,7 @@ from revelation.logs.bandit_log import BanditLog
 _TREE_ROWS, _MODEL_ROWS = 100_000, 20_000
 #: With more actions than this, the segments alone estimate the propensities by default.
 _MODELLED_ACTIONS = 50
+_MAX_RUNS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class Support:
     logging: Chances | None = None
     #: τ: an estimated propensity under this counts as impossible.
     threshold: float = 0.0
+    #: A feature that determines the logged action, which is then the only one possible.
+    fixed_by: str | None = None
 
     @property
     def recorded(self) -> bool:
@@ -50,13 +54,15 @@ def find_support(
     seed: int = 0,
 ) -> Support:
     """`encoded` is the feature matrix with the folds, or None where there are no features."""
+    source: Any = "estimated" if log.propensity is None else "recorded"
+    if name := _determining(log):
+        return Support(source, np.ones(len(log)), _everything(log), fixed_by=name)
     if log.logging and log.propensity is not None:
         return Support("known", log.propensity, log.logging, log.logging)
     unseen = log.times == 0
     if log.propensity is not None:
-        each = np.zeros(len(unseen))
-        each[log.action] = log.propensity
-        if not log.sets and np.abs(each[log.action] / log.propensity - 1).max() < 1e-6:
+        each = log.least_propensity * ~unseen
+        if not log.sets and (log.propensity <= (each * (1 + 1e-6))[log.action]).all():
             # Each customer's probabilities sum to 1, which they do here only with every action.
             if abs(room := 1 - each.sum()) < SLACK:
                 return Support("known", log.propensity, Chances(each[None]), Chances(each[None]))
@@ -69,7 +75,7 @@ def find_support(
     counts = counts * (log.worth.sum() / log.count.sum())
     line = segment if len(counts) > 1 else None
     if log.propensity is not None:
-        allowed = _padded(possible(counts, least_propensity(log)[:-1])) & ~unseen
+        allowed = _padded(possible(counts, log.least_propensity[:-1])) & ~unseen
         known = Chances(allowed, line)
         return Support(
             "recorded", log.propensity, log.available.within(known) if log.available else known
@@ -81,8 +87,8 @@ def find_support(
     if threshold is None:
         threshold = 0.0 if independent else min(0.01, 0.05 / len(log.actions))
     allowed = Chances((logging.shares > 0) & (logging.shares >= threshold), logging.line)
-    propensity = np.maximum(logging.at(log.row, log.action), 1e-12)
-    source: Any = "independent" if independent else "estimated"
+    propensity = np.maximum(log.chance(logging), 1e-12)
+    source = "independent" if independent else source
     return Support(source, propensity, allowed, logging, threshold)
 
 
@@ -102,25 +108,54 @@ def segments(log: BanditLog, matrix: Array, classes: Array, folds: Folds) -> Arr
     return Segments.grow(matrix[log.row[at]], classes[at], weight[at]).of(matrix)
 
 
-def least_propensity(log: BanditLog) -> Array:
-    """Each action's smallest recorded propensity, and 1 for one that was never logged."""
-    least = np.ones(len(log.times))
-    np.minimum.at(least, log.action, 1.0 if log.propensity is None else log.propensity)
-    return least
-
-
 def overused(log: BanditLog, rule: Rule | None, propensity: Array) -> Array:
     """Which actions were logged more often than the propensities allow, where `rule` takes them.
 
     If the rule does not follow the logged action, π(a|x)·(1[b = a]/p − 1) has mean 0 or less.
     With no rule, this is a check of the propensities themselves.
     """
-    weight = (1.0 if rule is None else rule.at(log.row, log.action)) / propensity
-    counted = log.per_reward(log.worth) * weight
-    total = np.bincount(log.action, counted, len(log.times))
+    action, worth, chance = log.action, log.per_reward(log.worth), np.ones(1)
+    if rule is not None:
+        at = np.flatnonzero((chance := log.chance(rule)) > 0)
+        action, worth, propensity, chance = action[at], worth[at], propensity[at], chance[at]
+    weight = chance / propensity
+    counted = worth * weight
+    total = np.bincount(action, counted, len(log.times))
     excess = total - (log.worth.sum() if rule is None else rule.totals(log.worth))
-    variance = np.bincount(log.action, counted * weight * (1 - propensity), len(log.times))
+    variance = np.bincount(action, (weight - chance) * counted, len(log.times))
     return excess > -ndtri(1e-3 / len(log.actions)) * np.sqrt(variance) + SLACK * total
+
+
+def _determining(log: BanditLog) -> str | None:
+    """A feature of which the action is a function, where that is too unlikely to be chance."""
+    if log.sets or not log.features.width or np.count_nonzero(log.times) < 2:
+        return None
+    chance = log.propensity
+    if chance is None or chance.min() > 1 - 1e-9:
+        chance = (log.times / log.times.sum())[log.action]
+    surprise = -xlogy(log.worth, chance).sum() - 5 - np.log(log.features.width)
+    for column in log.features:
+        rows = pl.DataFrame({"value": column, "action": log.action, "worth": log.worth})
+        # A few rows are enough to rule out most features.
+        if _runs(rows.head(3 * _MAX_RUNS)) is None or (found := _runs(rows)) is None:
+            continue
+        values, runs = found
+        # The log of the number of such functions: by value, or by range where none is a stray.
+        choices = values * np.log(len(log.actions))
+        if column.dtype != pl.String and runs.min() >= 3:
+            choices = min(choices, len(runs) * np.log(values * len(log.actions)))
+        if surprise > choices:
+            return column.name
+    return None
+
+
+def _runs(rows: pl.DataFrame) -> tuple[int, Array] | None:
+    """The number of values, and the worth of each run of them with one action, if runs are few."""
+    cells = rows.filter(pl.col("worth") > 0).group_by("value", "action").sum().sort("value")
+    run = cells["action"].rle_id().to_numpy()
+    if cells["value"].n_unique() < len(cells) or run.max(initial=0) >= _MAX_RUNS:
+        return None
+    return len(cells), np.bincount(run, cells["worth"].to_numpy())
 
 
 def _sample(log: BanditLog, folds: Folds) -> tuple[Array, Array]:
@@ -156,38 +191,44 @@ def _best_model(
 
     size, seen = len(log.actions), np.count_nonzero(log.times)
     if classifier is not None:
-        return _cross_fitted(log, matrix, folds, classifier, seed)
+        return _cross_fitted(log, matrix, folds, classifier, seed)[0]
     if not 1 < seen <= _MODELLED_ACTIONS or len(log) * size > MAX_CELLS / 4 or log.worth.sum() < 30:
         return segmented
     leaf = min(5 * seen / min(log.worth.sum(), _MODEL_ROWS), 0.1)
     forest = RandomForestClassifier(30, min_weight_fraction_leaf=leaf, max_features=0.5)
-    best, gain = segmented, 0.0
-
-    def score(chances: Chances) -> Array:
-        return np.log(chances.at(log.row, log.action) + 1e-3 / size)
-
+    # Any dependence is a finding, and needs strong evidence. A better model of it does not.
+    needed = 0.0 if len(segmented.shares) > 1 else 3.0
+    best, most = segmented, log.worth @ _score(log, log.chance(segmented)) + needed
     for model in (LogisticRegression(C=30, max_iter=200), forest):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            found = _cross_fitted(log, matrix, folds, model, seed)
-        better = score(found) - score(segmented)
-        total = log.worth @ better
-        # Any dependence is a finding, and needs strong evidence. A better model of it does not.
-        needed = 0.0 if len(segmented.shares) > 1 else 3.0
-        if total > max(gain, needed):
-            best, gain = found, total
+            found, score = _cross_fitted(log, matrix, folds, model, seed)
+        if score > most:
+            best, most = found, score
     return best
 
 
-def _cross_fitted(log: BanditLog, matrix: Array, folds: Folds, model: Any, seed: int) -> Chances:
-    shares = np.zeros((len(log), len(log.times)))
+def _score(log: BanditLog, chance: Array) -> Array:
+    return np.log(chance + 1e-3 / len(log.actions))
+
+
+def _cross_fitted(
+    log: BanditLog, matrix: Array, folds: Folds, model: Any, seed: int
+) -> tuple[Chances, float]:
+    """The predictions and their held-out log likelihood.
+
+    Each fold is scored by itself: equal rows are spread over all the folds, so the average of
+    their predictions has seen them.
+    """
+    shares, score = np.zeros((len(log), len(log.times))), 0.0
     for fold, rows, share in folds:
         training, count = folds.sample(_MODEL_ROWS, without=fold)
+        predicted = np.zeros((len(rows), len(log.times)))
         if len(training):
-            with warnings.catch_warnings(
-                action="ignore", category=UserWarning
-            ):  # Few rows a class.
+            # A count table has few rows a class, of which scikit-learn warns.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
                 found = fitted(model, matrix[training], log.action[training], count, seed)
-            shares[np.ix_(rows, found.classes_)] += share[:, None] * found.predict_proba(
-                matrix[rows]
-            )
-    return Chances(shares, np.arange(len(log)))
+            predicted[:, found.classes_] = found.predict_proba(matrix[rows])
+        shares[rows] += share[:, None] * predicted
+        logged = predicted[np.arange(len(rows)), log.action[rows]]
+        score += (share * log.worth[rows]) @ _score(log, logged)
+    return Chances(shares, np.arange(len(log))), score

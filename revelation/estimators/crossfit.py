@@ -26,12 +26,12 @@ class Folds:
 
     @classmethod
     def of(cls, log: BanditLog, folds: int, seed: int) -> Folds:
-        keys = [*log.features, log.per_row(log.action), log.per_row(log.reward)]
+        keys = [*log.features, *log.contents]
         keys += [] if log.cluster is None else [log.cluster]
         rows = pl.DataFrame({str(at): key for at, key in enumerate(keys)})
         order = rows.select(pl.arg_sort_by(rows.columns)).to_series().to_numpy().astype(np.intp)
         changes = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
-        new = rows[order].select(changes).to_series().to_numpy() | log.sets
+        new = rows[order].select(changes).to_series().to_numpy()
         kind = np.empty(len(log), np.intp)
         kind[order] = np.cumsum(new) - 1
         first, total, random = order[new], np.bincount(kind, log.count), np.random.default_rng(seed)

@@ -52,7 +52,7 @@ class ActionMeans:
 
     def expected(self, rule: Rule) -> Array:
         log = self.log
-        left_out = rule.at(log.row, log.action) * (self.logged - self.means[log.action])
+        left_out = log.chance(rule) * (self.logged - self.means[log.action])
         return rule.average(self.means) + log.per_row(left_out)
 
 

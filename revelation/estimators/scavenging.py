@@ -1,13 +1,15 @@
 """Exploration scavenging (Langford, Strehl and Wortman 2008), for logs with no propensities.
 
 It needs each action to have been chosen without regard to that row's features. `times` holds
-T(a), how often each action was chosen. Radii are for rewards in [0, 1], and fail with
-probability `delta`.
+T(a), how often each action was chosen, and `earned` each action's Σₜ rₜ·1[h(xₜ) = aₜ]. Radii and
+intervals are for rewards in [0, 1], and fail with probability `delta`.
 """
 
 from __future__ import annotations
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import betaln, chdtrc, xlogy
 
 from revelation.arrays import Array
 
@@ -15,9 +17,15 @@ from revelation.arrays import Array
 _START = 20.0
 
 
-def estimate(earned: Array, action: Array, times: Array) -> float:
-    """Σₜ rₜ·1[h(xₜ) = aₜ] / T(aₜ), where `earned` holds each row's numerator."""
-    return float(np.bincount(action, earned, len(times)) @ (1 / np.maximum(times, 1)))
+def estimate(earned: Array, times: Array) -> float:
+    """Σₜ rₜ·1[h(xₜ) = aₜ] / T(aₜ)."""
+    return float(np.sum(earned / np.where(times > 0, times, np.inf)))
+
+
+def is_even(times: Array) -> bool:
+    """Whether the counts are as even as a uniform draw would leave them, by Pearson's test."""
+    spread = np.sum(np.square(times - times.mean())) / times.mean()
+    return bool(len(times) < 2 or chdtrc(len(times) - 1, spread) > 0.001)
 
 
 def published_radius(times: Array, delta: float = 0.05, policies: int = 1) -> float:
@@ -49,3 +57,50 @@ def adaptive_radius(times: Array, delta: float = 0.05, reach: Array | float = 1.
     times = np.asarray(times, dtype=float)
     budget = np.log(1 / delta) + np.log1p(times / _START).sum() / 2
     return float(np.sqrt(budget / 2 * np.sum(np.square(reach) * (times + _START) / times**2)))
+
+
+def interval(earned: Array, times: Array, delta: float, reach: Array) -> tuple[float, float]:
+    """The estimate ± `radius`, within [0, 1]."""
+    return _around(estimate(earned, times), radius(times, delta, reach))
+
+
+def adaptive_interval(
+    earned: Array, times: Array, delta: float, reach: Array
+) -> tuple[float, float]:
+    """A time-uniform interval that also narrows where rewards, or matches, are rare.
+
+    Half of `delta` goes to `adaptive_radius`, and half to the same argument with a Beta(½, ½)
+    mixture of Bernoulli likelihood ratios, which is a supermartingale for any reward in [0, 1].
+    It leaves the means m(a) with Σₐ T(a)·KL(mean(a), m(a)) under a budget.
+    """
+    if not len(times):
+        return 0.0, 0.0
+    lower, upper = _around(estimate(earned, times), adaptive_radius(times, delta / 2, reach))
+    won = np.clip(earned / reach, 0, times)
+    lost = times - won
+    # The least log likelihood that the true means can have.
+    floor = np.sum(betaln(won + 0.5, lost + 0.5) - betaln(0.5, 0.5)) + np.log(delta / 2)
+    least = reach.sum() - _greatest(lost, won, reach, floor)
+    return max(lower, min(least, upper)), min(upper, max(_greatest(won, lost, reach, floor), lower))
+
+
+def _greatest(won: Array, lost: Array, reach: Array, floor: float) -> float:
+    """The greatest Σₐ c(a)·m(a) whose log likelihood is at least `floor`, by Lagrange's method."""
+
+    def tilted(pull: float) -> tuple[Array, Array]:
+        """m and 1 − m, where the log likelihood's slope is −c·exp(pull)."""
+        slope = reach * np.exp(pull)
+        middle = slope + won + lost
+        rest = 2 * lost / (middle + np.sqrt((slope - won - lost) ** 2 + 4 * slope * won))
+        return np.maximum(1 - rest, 0.0), rest
+
+    def spare(pull: float) -> float:
+        mean, rest = tilted(pull)
+        return float(np.sum(xlogy(won, mean + 1e-300) + xlogy(lost, rest)) - floor)
+
+    pull = 60.0 if spare(60.0) >= 0 else brentq(spare, -30.0, 60.0, xtol=1e-9)
+    return float(reach @ tilted(pull)[0])
+
+
+def _around(centre: float, half: float) -> tuple[float, float]:
+    return min(max(centre - half, 0.0), 1.0), min(centre + half, 1.0)

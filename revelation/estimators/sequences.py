@@ -38,6 +38,11 @@ class Bets:
     def of(cls, weight: Array, earned: Array, count: Array, heaviest: float | None = None) -> Bets:
         """`earned` is w·r. Give `heaviest` only for a policy that stays in the logged support."""
         centres = (0.0, 1.0) if heaviest is None else (0.0, 0.5, 1.0)
+        # Rows of weight 0, usually most of them, are all one outcome.
+        at = np.flatnonzero(weight > 0)
+        rest = count.sum() - count[at].sum()
+        weight, earned = np.append(weight[at], 0.0), np.append(earned[at], 0.0)
+        count = np.append(count[at], max(rest, 0.0))
         return cls({c: _gridded(earned - c * weight, count) for c in centres}, heaviest)
 
     def __add__(self, other: Bets) -> Bets:

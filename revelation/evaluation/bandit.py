@@ -16,9 +16,10 @@ from revelation.errors import InputError
 from revelation.estimators.bandit_support import Support, feature_matrix, find_support, overused
 from revelation.estimators.crossfit import Folds
 from revelation.estimators.rewards import ActionMeans, CrossFitted, Predictions, RewardModel
-from revelation.evaluation.bandit_estimators import other_estimators, scavenging_summary
+from revelation.evaluation import bandit_scavenging as scavenging
+from revelation.evaluation.bandit_estimators import other_estimators
 from revelation.evaluation.bandit_ladder import climb, summarise
-from revelation.evaluation.bandit_weights import moments_of, weigh
+from revelation.evaluation.bandit_weights import weigh
 from revelation.evaluation.result import Result
 from revelation.logs.bandit_actions import Chosen, check_cells
 from revelation.logs.bandit_log import BanditLog
@@ -46,6 +47,7 @@ def evaluate(
     switch: float | Sequence[float] | None = None,
     threshold: float | None = None,
     classifier: Any = None,
+    schedule: str | None = None,
 ) -> Result:
     """Called by `revelation.evaluate`.
 
@@ -57,8 +59,10 @@ def evaluate(
         switch: The greatest weight that `dr_switch` keeps, or several. Default: √rows.
         threshold: τ. Where propensities are estimated, an action under it is unsupported.
         classifier: A scikit-learn model of the action, in place of the default choice of one.
+        schedule: With no propensities: "fixed" if actions were chosen without regard to past
+            rewards, else "adaptive". Default: fixed only if all were logged about equally often.
     """
-    given = regressor, predictions, shrinkage, switch, threshold, classifier
+    given = regressor, predictions, shrinkage, switch, threshold, classifier, schedule
     if log.slot is not None:
         from revelation.evaluation.bandit_slates import evaluate_orders
 
@@ -67,12 +71,15 @@ def evaluate(
         return evaluate_orders(log, policies, level, seed)
     models = Models(log, seed, regressor, predictions, folds, threshold, classifier)
     taming = {"shrinkage": _positive(shrinkage, "shrinkage"), "switch": _positive(switch, "switch")}
+    adaptive, thresholded = scavenging.is_adaptive(log, schedule), threshold is not None
     targets = {name: read_policy(log, name, policy) for name, policy in policies.items()}
     results, draws, scavenged, random = [], [], {}, np.random.default_rng(seed)
     for name in track(list(targets), "Evaluating"):
         weights = weigh(log, targets[name], models.support_for(targets[name]), models.reward)
         ladder = climb(weights, models.by_model)
-        found, missing = other_estimators(weights, ladder, level, threshold is not None, **taming)
+        if adaptive and weights.support.source == "independent" and weights.target.rule:
+            ladder = scavenging.widened(weights, ladder, level)
+        found, missing = other_estimators(weights, ladder, level, thresholded, adaptive, **taming)
         result, drawn = summarise(name, ladder, level, random)
         results.append(replace(result, estimators=found, not_computable=missing))
         draws.append(drawn)
@@ -85,17 +92,18 @@ def evaluate(
         "reward_range": list(map(float, log.reward_range)),
     }
     notes = [*log.notes, *_propensity_notes(log, support)]
+    if support.source == "independent":
+        notes.append(scavenging.schedule_note(adaptive, schedule is not None))
     if scavenged:
-        diagnostics["scavenging"], choice = scavenging_summary(log, scavenged, level)
+        diagnostics["scavenging"], choice = scavenging.summary(log, scavenged, level, adaptive)
         notes += choice
-    earned = moments_of(log, {"reward": log.per_row(log.reward)})
+    assert ladder.moments
+    earned = None if log.sets else ladder.moments.mean("reward", *log.reward_range)
     return Result(
         rows=log.rows,
         level=level,
         policies=tuple(results),
-        logging_value=None
-        if log.sets
-        else earned.mean("reward", *log.reward_range).interval(level),
+        logging_value=earned.interval(level) if earned else None,
         assumptions=(
             "rewards lie in their range; actions may have been chosen on anything.",
             _SHARP[support.source],
@@ -156,16 +164,13 @@ class Models:
     def support_for(self, target: Target) -> Support:
         """A policy may see more than the features. Estimated propensities must then see it too."""
         rule, features = target.rule, self.log.features
-        if (
-            self.support.recorded
-            or target.plain
-            or target.on_policy
-            or target.following
-            or not rule
-        ):
+        settled = self.support.recorded or self.support.fixed_by
+        if settled or target.plain or target.on_policy or target.following or not rule:
             return self.support
         likeliest = rule.action if isinstance(rule, Chosen) else rule.shares.argmax(axis=1)
-        choice = pl.Series("the policy's own action", likeliest).cast(pl.String)
+        # As categories, many actions would need a column each.
+        kind = pl.String if len(self.log.actions) <= 20 else pl.Float64
+        choice = pl.Series("the policy's own action", likeliest).cast(kind)
         wider = replace(self.log, features=pl.DataFrame([*features, choice]))
         return replace(self, log=wider).support
 
@@ -195,6 +200,11 @@ def _positive(given: Any, option: str) -> Array | None:
 
 
 def _propensity_notes(log: BanditLog, support: Support) -> list[str]:
+    if support.fixed_by:
+        return [
+            f"The feature {support.fixed_by!r} determines the logged action, so no customer could "
+            "have got another. If it only records a random draw or its result, leave it out."
+        ]
     if support.source == "estimated":
         return [
             "The log has no propensities, and its actions depend on the features, so they were "

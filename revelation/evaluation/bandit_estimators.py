@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
 from revelation.arrays import Array
 from revelation.estimators import scavenging, weighting
 from revelation.estimators.intervals import Estimate, bounds_interval
+from revelation.estimators.moments import Moments
 from revelation.estimators.shrinkage import shrunk, switched
 from revelation.evaluation.bandit_ladder import Ladder
+from revelation.evaluation.bandit_scavenging import limits
 from revelation.evaluation.bandit_weights import Weights, moments_of
-from revelation.logs.bandit_log import BanditLog
 
 _MODELLED = ("dr", "direct", "dr_shrunk", "dr_switch")
 
@@ -23,6 +23,7 @@ def other_estimators(
     ladder: Ladder,
     level: float,
     thresholded: bool,
+    adaptive: bool,
     shrinkage: Array | None,
     switch: Array | None,
 ) -> tuple[dict[str, Estimate | None], dict[str, str]]:
@@ -50,75 +51,35 @@ def other_estimators(
             ends = found["dr"].lower, found["dr"].upper
             found |= {name: _covering(point, *ends) for name, point in points.items()}
         if support.recorded:
-            limits = in_reward_units(log, *weights.bets().interval(level))
-            found["betting"] = _covering(means["snips"].point, *limits)
+            betting = map(log.from_unit, weights.bets().interval(level))
+            found["betting"] = _covering(means["snips"].point, *betting)
         elif support.source == "independent" and weights.target.rule:
-            found |= _scavenged(weights, level)
+            found = _scavenged(weights, found, level, adaptive)
         else:
             why["scavenging"] = "the policy is not given as a rule of the features."
     if support.source == "estimated":
         why["scavenging"] = "the logged actions depend on the features, or on what the policy sees."
     if thresholded:
         clipped = weights.target.logged / np.maximum(support.propensity, support.threshold)
-        point = in_reward_units(log, np.average(clipped * log.unit_reward, weights=log.count))[0]
+        point = log.from_unit(np.average(clipped * log.unit_reward, weights=log.count))
         bounds = bounds_interval(*ladder.sharp, level)
         found["thresholded"] = _covering(point, bounds.lower, bounds.upper)
     return {**dict.fromkeys(names), **found}, {n: why[n] for n in names if n not in found}
 
 
-def in_reward_units(log: BanditLog, *shares: float) -> list[float]:
-    """From the scale on which rewards lie in [0, 1]."""
-    least, most = log.reward_range
-    return [float(least + (most - least) * share) for share in shares]
-
-
-def scavenging_summary(
-    log: BanditLog, estimates: Mapping[str, float], level: float
-) -> tuple[dict[str, Any], list[str]]:
-    """Theorem 2.1's radius, and the best policy with its regret; then that choice in words."""
-    times, delta, span = _independent_times(log), 1 - level, float(np.ptp(log.reward_range))
-    times, size = times[times > 0], len(estimates)
-    found: dict[str, Any] = {
-        "published_radius": span * scavenging.published_radius(times, delta),
-        "best": max(estimates, key=estimates.__getitem__),
-        "regret": 2 * span * scavenging.radius(times, delta / size),
-        "adaptive_regret": 2 * span * scavenging.adaptive_radius(times, delta / size),
-        "published_regret": span * scavenging.published_radius(times, delta, size),
-    }
-    note = (
-        f"Scavenging prefers {found['best']}. With probability {level:g}, it is within "
-        f"{found['regret']:.3g} of the best of these {size} policies."
-    )
-    return found, [note] * (size > 1 and found["regret"] < span)
-
-
-def scavenging_reach(weights: Weights) -> tuple[Array, Array]:
-    """Which actions the policy takes, and its greatest probability of each."""
-    assert weights.target.rule
-    peaks = weights.target.rule.peaks()
-    used = np.flatnonzero((peaks > 0) & (weights.log.times > 0))
-    return used, peaks[used]
-
-
-def _scavenged(weights: Weights, level: float) -> dict[str, Estimate]:
+def _scavenged(
+    weights: Weights, found: dict[str, Estimate], level: float, adaptive: bool
+) -> dict[str, Estimate]:
+    """With the scavenging estimate. Under an adaptive schedule, only its interval holds."""
     log = weights.log
-    earned = log.count * weights.weight * weights.support.propensity
-    point = scavenging.estimate(earned * log.reward, log.action, log.times)
-    # The radii are for rewards in [0, 1], and the estimator is not the same after a shift.
-    centre = scavenging.estimate(earned * log.unit_reward, log.action, log.times)
-    used, reach = scavenging_reach(weights)
-    radii = {"scavenging": scavenging.radius, "scavenging_adaptive": scavenging.adaptive_radius}
-    found = {}
-    for name, radius in radii.items():
-        half = radius(_independent_times(log)[used], 1 - level, reach)
-        limits = in_reward_units(log, *np.clip([centre - half, centre + half], 0, 1))
-        found[name] = _covering(point, *limits)
-    return found
-
-
-def _independent_times(log: BanditLog) -> Array:
-    """T(a), discounted as if every cluster were as large as the largest."""
-    return log.times / (1 if log.cluster is None else np.bincount(log.cluster, log.count).max())
+    earned = np.bincount(log.action, log.count * weights.target.logged * log.reward, len(log.times))
+    point, wide = scavenging.estimate(earned, log.times), limits(weights, level, adaptive=True)
+    if adaptive:
+        found = {name: _covering(estimate.estimate, *wide) for name, estimate in found.items()}
+    return found | {
+        "scavenging": _covering(point, *limits(weights, level, adaptive)),
+        "scavenging_adaptive": _covering(point, *wide),
+    }
 
 
 def _tamed(
@@ -128,14 +89,17 @@ def _tamed(
     log = weights.log
     assert weights.predicted is not None
 
-    def term(weight: Array) -> Array:
-        return weights.predicted + log.per_row(weight * weights.residual)
-
     if given is None or len(given) == 1:
-        tamed = term(tame(weights.weight, default if given is None else given[0]))
-        return float(tamed @ log.count / log.count.sum())
-    untamed = np.average(term(weights.weight), weights=log.count)
-    tried = [moments_of(log, {"dr": term(tame(weights.weight, value))}) for value in given]
+        at = np.flatnonzero(weights.weight > 0)
+        tamed = tame(weights.weight[at], default if given is None else given[0])
+        corrected = log.per_reward(log.count)[at] @ (tamed * weights.residual[at])
+        return float((log.count @ weights.predicted + corrected) / log.count.sum())
+
+    def moments(weight: Array) -> Moments:
+        return moments_of(log, {"dr": weights.predicted + log.per_row(weight * weights.residual)})
+
+    untamed = moments(weights.weight)["dr"]
+    tried = [moments(tame(weights.weight, value)) for value in given]
     return min(tried, key=lambda m: (m["dr"] - untamed) ** 2 + m.variance(dr=1.0))["dr"]
 
 

@@ -32,7 +32,7 @@ class Ladder:
     unsupported: float = 0.0
     reason: str | None = None
     #: Wider ends for the value and the lift, which the intervals must also cover.
-    doubt: tuple[Ends, Ends | None] | None = None
+    doubts: tuple[tuple[Ends, Ends | None], ...] = ()
     size: float | None = None
     notes: tuple[str, ...] = ()
     moments: Moments | None = None
@@ -72,7 +72,7 @@ def climb(weights: Weights, by_model: bool) -> Ladder:
         return ends(known, mass, leverage), lift
 
     revealed = ends({"earned": 1.0}, "seen", 1 / moments.units)
-    unplaced, notes, doubt = rungs({"ips": 1.0}, "weight"), target.notes, None
+    unplaced, notes, doubts = rungs({"ips": 1.0}, "weight"), target.notes, []
     missing = weights.support.source != "known" and _light(moments, weights.heaviest, _UNSUPPORTED)
     if missing or not size:
         (sharp, lift), unsupported = unplaced, 1 - (weight if missing else share)
@@ -88,7 +88,7 @@ def climb(weights: Weights, by_model: bool) -> Ladder:
         seen = float(log.per_row(weights.weight).max())
         unseen = weights.support.source != "known" or weights.heaviest > 2 * seen
         if unseen and _light(moments, seen, _DOUBTFUL):
-            doubt = unplaced
+            doubts.append(unplaced)
             notes += (
                 f"Its weights average {weight / share:.2f}, not 1, so the log may miss customers "
                 "for whom its action is rare. The intervals allow for any reward there.",
@@ -99,22 +99,23 @@ def climb(weights: Weights, by_model: bool) -> Ladder:
     if not (size or unsupported):
         notes += ("No row took its action, though any could have, so the log says nothing yet.",)
     reason = _reason(weights, unsupported, missing) if unsupported else None
-    return Ladder(revealed, sharp, lift, unsupported, reason, doubt, size, notes, moments)
+    return Ladder(revealed, sharp, lift, unsupported, reason, tuple(doubts), size, notes, moments)
 
 
 def summarise(
     name: str, ladder: Ladder, level: float, random: np.random.Generator
 ) -> tuple[PolicyResult, dict[str, Array]]:
     """The policy's result, without other estimators, and draws that match its intervals."""
-    wider = ladder.doubt or (None, None)
-    bounds = _bounds(ladder.sharp, wider[0], level)
+    values = [ladder.sharp, *(value for value, _ in ladder.doubts)]
+    bounds = _bounds(values, level)
     if not ladder.reason:
         bounds = replace(bounds, low=_middle(bounds).estimate, high=_middle(bounds).estimate)
     noise = random.standard_normal(DRAWS), random.random(DRAWS)
-    draws, lift = {"value": _draws(wider[0] or ladder.sharp, *noise)}, None
+    draws, lift = {"value": _draws(values[-1], *noise)}, None
     if ladder.lift:
-        draws["lift"] = _draws(wider[1] or ladder.lift, *noise)
-        summary = asdict(_middle(_bounds(ladder.lift, wider[1], level)))
+        lifts = [ladder.lift, *(ends for _, ends in ladder.doubts if ends)]
+        draws["lift"] = _draws(lifts[-1], *noise)
+        summary = asdict(_middle(_bounds(lifts, level)))
         lift = Lift(**summary, probability_positive=float(np.mean(draws["lift"] > 0)))
     result = PolicyResult(
         name=name,
@@ -138,12 +139,10 @@ def _light(moments: Moments, heaviest: float, chance: float) -> bool:
     return weights.upper(chance) < moments["supported"] * (1 - 5e-3)
 
 
-def _bounds(ends: Ends, wider: Ends | None, level: float) -> Bounds:
-    found = bounds_interval(*ends, level)
-    if wider is None:
-        return found
-    other = bounds_interval(*wider, level)
-    return replace(found, lower=min(found.lower, other.lower), upper=max(found.upper, other.upper))
+def _bounds(ends: list[Ends], level: float) -> Bounds:
+    """The first pair of ends, with an interval that covers those of all."""
+    found = [bounds_interval(*pair, level) for pair in ends]
+    return replace(found[0], lower=min(b.lower for b in found), upper=max(b.upper for b in found))
 
 
 def _middle(bounds: Bounds) -> Estimate:
@@ -171,6 +170,8 @@ def _reason(weights: Weights, unsupported: float, missing: bool) -> str:
             "policy. Give that as logging, and the policy as an expression in the action's column."
         )
     reason = f"For {percent(unsupported)} of customers, it takes an action that "
+    if name := weights.support.fixed_by:
+        return reason + f"they could not have been given, as {name} determines the logged one."
     if missing:
         return reason + "they seem never to have been given: its weights fall short by that much."
     rule, log, tau = weights.target.rule, weights.log, weights.support.threshold

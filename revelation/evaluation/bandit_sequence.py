@@ -9,9 +9,9 @@ import numpy as np
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.estimators import scavenging
+from revelation.estimators.scavenging import adaptive_interval
 from revelation.evaluation.bandit import Models
-from revelation.evaluation.bandit_estimators import in_reward_units, scavenging_reach
+from revelation.evaluation.bandit_scavenging import totals
 from revelation.evaluation.bandit_weights import Weights, weigh
 from revelation.evaluation.evaluate import check_options
 from revelation.logs.bandit_log import BanditLog
@@ -51,7 +51,7 @@ def confidence_sequence(
             "A confidence sequence needs recorded propensities, or independent rows whose "
             "actions ignore the features."
         )
-    lower, upper = np.transpose([in_reward_units(log, *pair) for pair in limits])
+    lower, upper = np.transpose([list(map(log.from_unit, pair)) for pair in limits])
     rows = np.cumsum([len(b) if log.thinned else round(log.count[b].sum()) for b in batches])
     return pd.DataFrame({"rows": rows, "lower": lower, "upper": upper}, pd.Index(names, name=by))
 
@@ -76,18 +76,10 @@ def _looks(log: BanditLog, by: str | None) -> tuple[Array, Array]:
 
 def _scavenged(weights: Weights, batches: list[Array], level: float) -> list[tuple[float, float]]:
     """Until each of the policy's actions has been tried, the value may be anything."""
-    log, (used, reach) = weights.log, scavenging_reach(weights)
-    earned = log.count * weights.weight * weights.support.propensity * log.unit_reward
-    times, total = (
-        np.cumsum([np.bincount(log.action[b], term[b], len(log.times))[used] for b in batches], 0)
-        for term in (log.count, earned)
-    )
     if weights.supported.min() < 1 - 1e-9:
         raise InputError("The policy takes an action that the log never shows.")
-    limits = []
-    for tried, sums in zip(times, total, strict=True):
-        centre, half = 0.5, 0.5
-        if tried.all():
-            centre, half = (sums / tried).sum(), scavenging.adaptive_radius(tried, 1 - level, reach)
-        limits.append((min(max(centre - half, 0.0), 1.0), min(centre + half, 1.0)))
-    return limits
+    earned, times, reach = zip(*(totals(weights, rows) for rows in batches), strict=True)
+    return [
+        adaptive_interval(total, tried, 1 - level, reach[0]) if tried.all() else (0.0, 1.0)
+        for total, tried in zip(np.cumsum(earned, 0), np.cumsum(times, 0), strict=True)
+    ]

@@ -10,7 +10,7 @@ from operator import add
 import numpy as np
 
 from revelation.arrays import Array
-from revelation.estimators.bandit_support import Support, least_propensity, overused
+from revelation.estimators.bandit_support import Support, overused
 from revelation.estimators.moments import Moments
 from revelation.estimators.rewards import RewardModel
 from revelation.estimators.sequences import Bets
@@ -44,7 +44,7 @@ class Weights:
         seen = float(log.per_row(self.weight).max())
         if self.target.on_policy or not self.support.recorded:
             return seen
-        least = least_propensity(log) if logging is None else _least_positive(logging.shares)
+        least = log.least_propensity if logging is None else _least_positive(logging.shares)
         ratios = (1.0 if rule is None else rule.peaks()) / least
         return max(seen, float(ratios.sum() if log.sets else ratios.max()))
 
@@ -60,7 +60,7 @@ class Weights:
                 np.bincount(log.cluster[rows], count * term) / np.maximum(size, 1)
                 for term in (weight, earned)
             )
-            count = size / np.bincount(log.cluster, log.count).max()
+            count = size / log.largest_cluster
         return Bets.of(weight, earned, count, self.heaviest if full and self.target.rule else None)
 
 
@@ -83,12 +83,13 @@ def weigh(log: BanditLog, target: Target, support: Support, model: RewardModel |
     entangled = False
     if target.following and support.logging:
         rule: Rule = target.following(support.logging)
-        target = replace(target, logged=rule.at(log.row, log.action), rule=rule)
+        target = replace(target, logged=log.chance(rule), rule=rule)
     elif target.rule and not target.plain and support.recorded:
         entangled = bool(target.following) or _follows(log, target.rule, support.propensity)
     # A propensity of 1 rules out every other action for that row.
-    certain = (support.propensity > 1 - 1e-9) & (support.recorded and not log.sets) | entangled
-    alone = certain | (support.allowed.at(log.row, log.action) == 0)
+    certain = (support.propensity > 1 - 1e-9) & (support.recorded and not log.sets)
+    certain |= entangled or support.fixed_by is not None
+    alone = certain | (log.chance(support.allowed) == 0)
     weight = target.logged / support.propensity
     supported, predicted = ones, None
     if target.rule:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -15,16 +16,19 @@ from revelation.errors import InputError
 from revelation.logs.bandit_actions import (
     MAX_ACTIONS,
     Actions,
-    Chances,
     action_column,
     read_chances,
     summing_to_one,
 )
+from revelation.logs.bandit_groups import by_event, on_pages, table_mask
 from revelation.logs.bandit_log import BanditLog
 from revelation.logs.distributed import is_distributed
 from revelation.logs.features import read_features
 from revelation.logs.sources import read_table
 from revelation.logs.table import Table
+
+#: Within these, no sum of squared weights and rewards can overflow.
+LEAST_PROPENSITY, MAX_REWARD = 1e-15, 1e100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +112,14 @@ def read_bandit(
 
         return read_feedback(source, roles)
     roles.check()
-    return from_table(read_table(source, [*roles.taken, *roles.features], encoding, decimal), roles)
+    log = from_table(read_table(source, [*roles.taken, *roles.features], encoding, decimal), roles)
+    if isinstance(source, str | os.PathLike) and log.table.frame.width == len(roles.rewards):
+        note = (
+            "A line of empty cells is no row. If some occasions revealed no reward, add a column "
+            "that every row fills, such as an id: without those rows the estimates are too high."
+        )
+        return replace(log, notes=(*log.notes, note))
+    return log
 
 
 def preset(
@@ -123,13 +134,13 @@ def preset(
     log = from_table(table, replace(roles, actions=[*actions, *roles.actions]))
     if roles.features:
         return log
-    usable = []
+    usable, notes = [], []
     for name in context:
         try:
-            usable += read_features(table, [name], log.reward, ()).get_columns()
-        except InputError:  # An id, say, which the user never asked to have as a feature.
-            continue
-    return replace(log, features=pl.DataFrame(usable))
+            usable += _features(table, [name], [(log.row, log.reward)], ()).get_columns()
+        except InputError as error:  # An id, say, which the user never asked to have as a feature.
+            notes.append(f"{name!r} is not used as a feature. {str(error).partition('. ')[0]}.")
+    return replace(log, features=pl.DataFrame(usable), notes=(*log.notes, *notes))
 
 
 def from_table(table: Table, roles: Roles) -> BanditLog:
@@ -155,9 +166,10 @@ def from_table(table: Table, roles: Roles) -> BanditLog:
             )
     elif roles.propensity:
         propensity = _filled(table, roles.propensity, row).probabilities(roles.propensity)[row]
-        table.refuse(roles.propensity, _spread(propensity < 1e-15, row, table), "is under 1e-15")
+        tiny = table_mask(row[propensity < LEAST_PROPENSITY], table)
+        table.refuse(roles.propensity, tiny, f"is under {LEAST_PROPENSITY:g}")
     reward_range, notes = _range(table, roles, reward)
-    outcome = np.zeros(len(table)) if sets else reward
+    parts = [slice(None)] if roles.action else [action == code for code in np.unique(action)]
     log = BanditLog(
         table=table,
         actions=actions,
@@ -167,7 +179,9 @@ def from_table(table: Table, roles: Roles) -> BanditLog:
         propensity=propensity,
         sets=sets,
         reward_range=reward_range,
-        features=read_features(table, roles.features, outcome, roles.taken),
+        features=_features(
+            table, roles.features, [(row[p], reward[p]) for p in parts], roles.taken
+        ),
         count=count,
         cluster=cluster,
         action_column=roles.action and table.find(roles.action),
@@ -175,7 +189,34 @@ def from_table(table: Table, roles: Roles) -> BanditLog:
         logging=logging,
         notes=notes,
     )
-    return _by_event(log, roles) if roles.event else _on_pages(log, roles) if roles.slot else log
+    return by_event(log, roles) if roles.event else on_pages(log, roles) if roles.slot else log
+
+
+def _features(
+    table: Table, names: Sequence[str], rewards: list[tuple[Array, Array]], taken: Sequence[str]
+) -> pl.DataFrame:
+    """Also refuse a reward in other units. `rewards` has each reward column's rows and values."""
+    whole = len(rewards) == 1 and len(rewards[0][0]) == len(table)
+    features = read_features(table, names, rewards[0][1] if whole else np.zeros(len(table)), taken)
+    for row, reward in rewards if features.width else ():
+        if len(row) < 20 or np.count_nonzero(reward != np.median(reward)) < 10:
+            continue
+        # A few rows, among them both extremes, are enough to clear most features.
+        few = np.append(np.arange(20), [reward.argmin(), reward.argmax()])
+        for column in features.select(pl.col(pl.Float64)):
+            if all(_in_step(column.gather(row[at]), reward[at]) for at in (few, slice(None))):
+                raise InputError(
+                    f"Feature {column.name!r} is a copy of the reward. Features must be known "
+                    "before the action is taken, so leave it out."
+                )
+    return features
+
+
+def _in_step(column: pl.Series, reward: Array) -> bool:
+    """Whether one is a linear function of the other."""
+    pair = np.stack([column.to_numpy(), reward])
+    with np.errstate(all="ignore"):
+        return bool(abs(np.corrcoef(pair / np.abs(pair).max(axis=1)[:, None])[0, 1]) > 1 - 1e-9)
 
 
 def _long(table: Table, roles: Roles) -> tuple[Actions, Array, Array, Array]:
@@ -184,7 +225,7 @@ def _long(table: Table, roles: Roles) -> tuple[Actions, Array, Array, Array]:
     [name], column = roles.rewards, action_column(table, roles.action)
     empty = column.is_null()
     if roles.event:
-        table.refuse(name, empty & table.text(name).is_not_null(), "is the reward of no action")
+        table.refuse(name, empty & table.typed(name).is_not_null(), "is the reward of no action")
     else:
         table.refuse(roles.action, empty, "names no action")
     actions = _actions(column.drop_nulls().unique(), roles)
@@ -223,23 +264,15 @@ def _rewards(table: Table, name: str) -> Array:
     if table.typed(name).dtype == pl.String and table.read_numbers(name)[0].is_null().all():
         return table.outcomes(name)
     values = table.numbers(name)
-    table.refuse(name, np.abs(values) > 1e100, "is too large for a reward")
+    table.refuse(name, np.abs(values) > MAX_REWARD, "is too large for a reward")
     return values
-
-
-def _spread(marks: Array, row: Array, table: Table) -> Array:
-    return row_mask(row[marks], len(table))
-
-
-def row_mask(rows: Array, length: int) -> Array:
-    return np.bincount(rows, minlength=length) > 0
 
 
 def _filled(table: Table, name: str, row: Array) -> Table:
     """The column with its other rows overwritten, so that only the cells in `row` are checked."""
     if len(row) == len(table):
         return table
-    column, kept = table.frame[table.find(name)], pl.Series(row_mask(row, len(table)))
+    column, kept = table.frame[table.find(name)], pl.Series(table_mask(row, table))
     filler = column.gather(row[:1]) if len(row) else pl.Series([1.0])
     filled = pl.select(pl.when(kept).then(column).otherwise(filler).alias(column.name))
     return Table(filled, table.decimal, table.separator) if len(row) else Table(filled.fill_nan(1))
@@ -259,7 +292,7 @@ def _range(table: Table, roles: Roles, reward: Array) -> tuple[tuple[float, floa
         least, most = map(float, roles.reward_range)
     except (TypeError, ValueError):
         least = most = math.nan
-    if not -1e100 <= least < most <= 1e100:
+    if not -MAX_REWARD <= least < most <= MAX_REWARD:
         raise InputError(
             "reward_range is the least and the greatest possible reward, such as 0,100, "
             f"not {roles.reward_range!r}."
@@ -271,54 +304,3 @@ def _range(table: Table, roles: Roles, reward: Array) -> tuple[tuple[float, floa
             table.refuse(name, outside, f"is outside reward_range, [{least:g}, {most:g}]")
         raise InputError(f"Rewards run from {low:g} to {high:g}, which is outside reward_range.")
     return (least, most), (f"Rewards lie in [{least:g}, {most:g}], as given.",)
-
-
-def _groups(table: Table, name: str, alike: Sequence[str | None]) -> tuple[Array, Array]:
-    """Each row's group and each group's first row. The `alike` columns cannot vary in a group."""
-    group = table.clusters(name)
-    assert group is not None
-    first = np.unique(group, return_index=True)[1]
-    for other in filter(None, alike):
-        column = table.typed(other)
-        differs = column.ne_missing(column.gather(first[group]))
-        table.refuse(other, differs, f"differs from the first row with the same {name!r}")
-    return group, first
-
-
-def _repeats(group: Array, value: Array) -> Array:
-    return ~pl.DataFrame([group, value]).to_struct().is_first_distinct().to_numpy()
-
-
-def _by_event(log: BanditLog, roles: Roles) -> BanditLog:
-    """Keep one row for each event, in order of appearance."""
-    assert roles.event
-    assert roles.action
-    table = log.table
-    event, first = _groups(table, roles.event, [*roles.features, roles.count, roles.cluster])
-    twice = _spread(_repeats(event[log.row], log.action), log.row, table)
-    table.refuse(roles.action, twice, f"is revealed twice in one {roles.event!r}")
-    place, first = np.argsort(np.argsort(first)), np.sort(first)
-    logging = log.logging
-    if logging and logging.line is not None:
-        logging = Chances.of(logging.shares[first])
-    events = Table(table.frame[first], table.decimal, table.separator, table.polars, " by event")
-    return replace(
-        log,
-        table=events,
-        row=place[event[log.row]],
-        features=read_features(events, roles.features, np.zeros(len(first)), ()),
-        count=log.count[first],
-        cluster=None if log.cluster is None else log.cluster[first],
-        logging=logging,
-    )
-
-
-def _on_pages(log: BanditLog, roles: Roles) -> BanditLog:
-    assert roles.slot
-    assert roles.page
-    page = _groups(log.table, roles.page, [roles.count, roles.cluster])[0]
-    slot = log.table.numbers(roles.slot)
-    log.table.refuse(roles.slot, _repeats(page, slot), f"is filled twice in one {roles.page!r}")
-    if log.reward_range[0] < 0:
-        raise InputError("A slot multiplies an ad's reward, so rewards cannot be negative.")
-    return replace(log, slot=slot, page=page)

@@ -107,7 +107,7 @@ class Chances:
     def lines(self, rows: Array) -> Array:
         return np.zeros(len(rows), np.intp) if self.line is None else self.line[rows]
 
-    def at(self, rows: Array, actions: Array) -> Array:
+    def at(self, rows: Array | slice, actions: Array) -> Array:
         """The probability of each action in the row beside it."""
         if self.line is None:
             return self.shares[0][actions]
@@ -149,7 +149,7 @@ class Chosen:
     action: Array
     size: int
 
-    def at(self, rows: Array, actions: Array) -> Array:
+    def at(self, rows: Array | slice, actions: Array) -> Array:
         return (self.action[rows] == actions).astype(float)
 
     def average(self, values: Array) -> Array:
@@ -162,7 +162,9 @@ class Chosen:
         return np.bincount(self.action, weight, self.size + 1)
 
     def within(self, support: Chances) -> Chosen:
-        possible = support.at(np.arange(len(self.action)), self.action) > 0
+        if support.line is None and support.shares[0, :-1].all():
+            return self
+        possible = support.at(slice(None), self.action) > 0
         return Chosen(np.where(possible, self.action, self.size), self.size)
 
 

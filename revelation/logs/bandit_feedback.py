@@ -34,11 +34,12 @@ def read_feedback(feedback: Mapping[str, Any], roles: Roles) -> BanditLog:
         context += feature_names([f"x{at}" for at in range(matrix.shape[1])])
     table = read_table(columns, ())
     actions = range(int(size))
-    table.refuse("action", ~np.isin(table.numbers("action"), actions), f"is not in {actions}")
     fixed = {"action": "action", "reward": "reward", "propensity": "pscore"}
     if "pscore" not in columns:
         del fixed["propensity"]
     log = preset(roles, table, context, actions, **fixed)
+    if len(log.actions) > size:
+        table.refuse("action", ~np.isin(table.numbers("action"), actions), f"is not in {actions}")
     if "position" in columns:
         log = replace(log, position=table.counts("position").astype(np.intp))
     if feedback.get("pi_b") is None:
@@ -48,7 +49,7 @@ def read_feedback(feedback: Mapping[str, Any], roles: Roles) -> BanditLog:
         raise InputError(f"pi_b has shape {matrix.shape}, not {(len(log), size)}.")
     chances = read_chances(dict(enumerate(matrix.T)), table, log.actions, "pi_b")
     logging = summing_to_one(chances, "pi_b")
-    propensity = logging.at(log.row, log.action)
+    propensity = log.chance(logging)
     table.refuse("action", propensity == 0, "has probability 0 under pi_b")
     if log.propensity is None:
         return replace(log, logging=logging, propensity=propensity)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
-from revelation.logs.bandit_actions import Actions, Chances
+from revelation.logs.bandit_actions import Actions, Chances, Rule
 from revelation.logs.table import Table
 
 
@@ -65,6 +65,13 @@ class BanditLog:
         return np.bincount(self.action, self.per_reward(self.count), len(self.actions) + 1)
 
     @cached_property
+    def least_propensity(self) -> Array:
+        """Each action's smallest recorded propensity, and 1 for one that was never logged."""
+        least = np.ones(len(self.times))
+        np.minimum.at(least, self.action, 1.0 if self.propensity is None else self.propensity)
+        return least
+
+    @cached_property
     def worth(self) -> Array:
         """How many independent observations each row is, at the least: a cluster is one."""
         if self.cluster is None:
@@ -77,6 +84,27 @@ class BanditLog:
         least, most = self.reward_range
         return self.reward if (least, most) == (0, 1) else (self.reward - least) / (most - least)
 
+    def from_unit(self, share: float) -> float:
+        """A value on the scale of `unit_reward`, in the rewards' own units."""
+        least, most = self.reward_range
+        return float(least + (most - least) * share)
+
+    @cached_property
+    def largest_cluster(self) -> float:
+        return 1.0 if self.cluster is None else np.bincount(self.cluster, self.count).max()
+
+    @cached_property
+    def contents(self) -> list[Array]:
+        """Numbers that tell apart rows with different actions or rewards, whatever their order."""
+        if not self.sets:
+            return [self.action, self.reward]
+        hashes = pl.DataFrame([self.action, self.reward]).hash_rows().to_numpy()
+        return [self.per_row((hashes >> np.uint64(32)).astype(float))]
+
+    def chance(self, rule: Rule) -> Array:
+        """The rule's probability of the action of each revealed reward."""
+        return rule.at(self.row if self.sets else slice(None), self.action)
+
     def per_row(self, values: Array) -> Array:
         """Sum a value of each revealed reward within its row."""
         return np.bincount(self.row, values, len(self)) if self.sets else values
@@ -86,7 +114,8 @@ class BanditLog:
         return values[self.row] if self.sets else values
 
     def __repr__(self) -> str:
-        features = ", ".join(self.features.columns) or "none"
+        names = self.features.columns
+        features = ", ".join(names[:8] + ["…"] * (len(names) > 8)) or "none"
         kind = "revealed sets" if self.sets else "rows"
         return (
             f"<General log of {self.rows:,} {kind} and {len(self.actions):,} actions; "

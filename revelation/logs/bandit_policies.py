@@ -52,9 +52,10 @@ class Target:
 def read_policy(log: BanditLog, name: str, given: Any) -> Target:
     """See docs/general-logs.md for the forms that a policy can take."""
     what = f"Policy {name!r}"
-    if hasattr(given, "choices"):
+    if hasattr(given, "choices"):  # A learner.
         labels, notes = given.choices(log)
-        return replace(_from_values(log, labels, what), plain=True, on_policy=False, notes=notes)
+        plain = set(given.schema_) <= set(log.features.columns)
+        return replace(_from_values(log, labels, what), plain=plain, on_policy=False, notes=notes)
     if isinstance(given, str):
         return _from_text(log, given.strip(), what)
     return _from_values(log, given(log.table.native()) if callable(given) else given, what)
@@ -226,4 +227,4 @@ def _from_labels(log: BanditLog, labels: pl.Series, what: str) -> Target:
 
 
 def _target(log: BanditLog, rule: Rule, plain: bool) -> Target:
-    return Target(rule.at(log.row, log.action), rule, plain)
+    return Target(log.chance(rule), rule, plain)

@@ -22,7 +22,7 @@ import numpy as np
 import polars as pl
 
 from revelation.errors import InputError
-from revelation.logs.bandit import Roles, preset
+from revelation.logs.bandit import LEAST_PROPENSITY, MAX_REWARD, Roles, preset
 from revelation.logs.bandit_actions import MAX_ACTIONS, SLACK, Chances, check_cells
 from revelation.logs.bandit_log import BanditLog
 from revelation.logs.table import Table
@@ -91,6 +91,8 @@ def _log(decisions: list[Decision], roles: Roles) -> BanditLog:
     spaces = Counter(name for _, name in seen) + Counter(list(columns))
     for at, (key, _) in enumerate(seen.most_common()):
         name = key[1] if spaces[key[1]] == 1 else "_".join(key)
+        if name == "*" or name.startswith("^"):  # Polars would take these for patterns.
+            name = f"_{name}"
         if (at < COLUMNS or name in roles.features) and name not in columns:
             cells = [d.context.get(key) for d in decisions]
             words = any(isinstance(cell, str) for cell in cells)
@@ -203,7 +205,10 @@ def _decision(number: int, action: int, cost: Any, propensity: Any) -> Decision:
     if not 0 < chance <= 1 + 1e-6:
         hint = "; if these are logarithms, take their exponential first" * (chance < 0)
         raise _Malformed(number, f"{chance:g} is not a probability above 0 and up to 1{hint}")
-    return Decision(action, _number(number, cost, "the cost"), min(chance, 1.0))
+    cost = _number(number, cost, "the cost")
+    if chance < LEAST_PROPENSITY or abs(cost) > MAX_REWARD:
+        raise _Malformed(number, f"a cost of {cost:g} with probability {chance:g} is too extreme")
+    return Decision(action, cost, min(chance, 1.0))
 
 
 def _number(number: int, given: Any, what: str) -> float:
@@ -229,6 +234,8 @@ def _dsjson(lines: Lines) -> Iterator[Decision | None]:
         try:
             record = json.loads(text)
             context = dict(_flat(record.get("c"), ""))
+            if "\\u" in text:  # Half of a surrogate pair is valid JSON, but it is not text.
+                json.dumps(list(context.items()), ensure_ascii=False).encode()
         except (AttributeError, ValueError, OverflowError, RecursionError) as error:
             raise _Malformed(number, f"this is no JSON object ({error})") from None
         yield None if record.get("_skipLearn") else _record(number, record, context)

@@ -20,6 +20,7 @@ from revelation.estimators.encoding import Encoding
 from revelation.evaluation.bandit import Models
 from revelation.logs.bandit_actions import Chances
 from revelation.logs.bandit_log import BanditLog
+from revelation.logs.features import features_like
 from revelation.logs.sources import read_table
 from revelation.logs.table import Table
 
@@ -80,21 +81,16 @@ class Learner(BaseEstimator, ABC):
         """`frame` is a log, a frame, a dict of arrays or a path, with the features' columns."""
         if not hasattr(self, "decide_"):
             raise InputError(f"This {type(self).__name__} is not fitted yet. Call fit(log) first.")
-        table = (
-            frame.table if isinstance(frame, BanditLog) else read_table(frame, list(self.schema_))
-        )
-        features = pl.DataFrame({n: _column(table, n, kind) for n, kind in self.schema_.items()})
-        return self.actions_.column(self.decide_(self._matrix(features, len(table))))
+        names = list(self.schema_)
+        table = frame.table if isinstance(frame, BanditLog) else read_table(frame, names)
+        return self.actions_.column(self.decide_(self._matrix(self._features(table), len(table))))
 
     __call__ = predict
 
     def choices(self, log: BanditLog) -> tuple[Array, tuple[str, ...]]:
         """Its actions for `evaluate`, and any notes. No row is scored by a model that saw it."""
-        chosen = self.predict(log)
-        if (
-            log.features.schema != self.schema_
-            or not np.isin(_fingerprint(log), self.trained_on_).any()
-        ):
+        chosen, log = self.predict(log), replace(log, features=self._features(log.table))
+        if not np.isin(_fingerprint(log), self.trained_on_).any():
             return chosen, ()
         if log.count.max() > 1 and not log.thinned:
             raise InputError(
@@ -124,6 +120,9 @@ class Learner(BaseEstimator, ABC):
             support.logging or shares,
         ).counted(log.count)
 
+    def _features(self, table: Table) -> pl.DataFrame:
+        return features_like(table, self.schema_)
+
     def _matrix(self, features: pl.DataFrame, rows: int) -> Array:
         matrix = self.encoding_.matrix(features, rows)
         return matrix if matrix.shape[1] else np.zeros((rows, 1))
@@ -143,18 +142,9 @@ def always(action: int, matrix: Array) -> Array:
     return np.full(len(matrix), action)
 
 
-def _column(table: Table, name: str, kind: Any) -> pl.Series:
-    if kind == pl.String:
-        return table.text(name)
-    column = table.typed(name)
-    if column.dtype.is_temporal():
-        return column.to_physical().cast(pl.Float64)
-    return pl.Series(table.numbers(name, empty=True), nan_to_null=True)
-
-
 def _fingerprint(log: BanditLog) -> Array:
     """Hashes to know these rows by: of the whole log, and of each row if no two are alike."""
-    columns = [*log.features, log.per_row(log.action), log.per_row(log.reward)]
+    columns = [*log.features, *log.contents]
     rows = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
     hashes = rows.hash_rows().to_numpy()
     distinct = np.unique(hashes)
