@@ -89,7 +89,8 @@ def _by_sweeps(
         for at in range(_KEPT * thinning):
             kept[:, at // thinning] = chains.sweep().T
         r_hat = _r_hat(kept @ means.T)
-        if r_hat <= (1.02 if len(groups) <= 50 else _MOST_R_HAT) or thinning * len(groups) > 1_000:
+        out_of_time = thinning >= 4 and thinning * len(groups) > 1_000
+        if r_hat <= (1.02 if len(groups) <= 50 else _MOST_R_HAT) or out_of_time:
             break
     masses = np.empty((CHAINS * _KEPT, channel.vectors))
     for group, mass in zip(groups, kept.reshape(len(masses), -1).T, strict=True):

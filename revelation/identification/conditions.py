@@ -48,6 +48,16 @@ def denominators(values: Iterable[sp.Expr]) -> list[sp.Expr]:
     return [p.base for value in values for p in value.atoms(sp.Pow) if p.exp.is_negative]
 
 
+def tidy(value: sp.Expr) -> sp.Expr:
+    """The value in factors, with 1 − p rather than p − 1."""
+    constant, factors = _factors(value)
+    parts = [constant]
+    for factor, power in factors:
+        sign = sp.Integer(-1 if factor.as_coeff_Add()[0] < 0 else 1)
+        parts += [sign**power, (sign * factor) ** power]
+    return sp.Mul(*parts)
+
+
 def _primitive(value: sp.Expr) -> sp.Expr:
     return sp.expand(value).as_content_primitive()[1]
 

@@ -16,6 +16,7 @@ from revelation.identification.algebra import (
     transposed,
     unbiasedness,
 )
+from revelation.identification.conditions import tidy
 from revelation.processes import Process, ProcessLog, Record
 from revelation.processes.display import Block, Grid, Typeset
 from revelation.processes.exact import expression, is_zero, need_numbers
@@ -64,7 +65,7 @@ class Estimator(Typeset, dict[Record, sp.Expr]):
 
     def variance(self, population: Any) -> sp.Expr:
         """The exact variance of one record's estimate."""
-        return sp.factor(self._moment(population, 2) - self.mean(population) ** 2)
+        return tidy(self._moment(population, 2) - self.mean(population) ** 2)
 
     def blocks(self) -> Iterator[Block]:
         used = [(record, value) for record, value in self.items() if value != 0]
@@ -127,7 +128,7 @@ def least_variance(
 def _weighted(channel: Channel, psi: Row) -> Row:
     """From ψ to φ = ψ / p(action)."""
     ratios = {o: value / channel.propensities[o] for o, value in psi.items()}
-    return {o: sp.factor(ratio) if psi[o].free_symbols else ratio for o, ratio in ratios.items()}
+    return {o: tidy(ratio) if psi[o].free_symbols else ratio for o, ratio in ratios.items()}
 
 
 def _per_record(channel: Channel, psi: Row) -> list[sp.Expr]:
@@ -152,7 +153,7 @@ def _by_inclusion(
                 first, *others = {inclusion[vector] for vector in row}
                 if others:
                     return None
-                values[o] += weight * reward / first
+                values[o] += tidy(weight * reward / first)
     return values
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import sympy as sp
 
 from revelation.errors import InputError
-from revelation.identification.conditions import Signs, denominators, provided
+from revelation.identification.conditions import Signs, denominators, provided, tidy
 from revelation.identification.estimator import Estimator
 from revelation.processes import Process, Record
 from revelation.processes.display import Block, Grid, Typeset, brief
@@ -66,9 +66,7 @@ class Review(Typeset):
 
     def bias_at(self, population: Any) -> sp.Expr:
         masses, shares = self.process.population(population), self.process.contexts
-        return sp.factor(
-            sp.Add(*(shares[x] * masses[x][v] * e for (x, v), e in self.errors.items()))
-        )
+        return tidy(sp.Add(*(shares[x] * masses[x][v] * e for (x, v), e in self.errors.items())))
 
     def blocks(self) -> Iterator[Block]:
         if self.clash is None:
@@ -172,6 +170,6 @@ def _net(terms: list[sp.Expr], rounded: bool) -> sp.Expr:
     """The sum, which is zero if floats cancel to within rounding."""
     total = sp.Add(*terms)
     if not total.is_Rational:
-        return sp.factor(total)
+        return tidy(total)
     sizes = (abs(term) for term in terms if term.is_Rational)
     return sp.S.Zero if rounded and abs(total) <= max(sizes, default=0) / 10**9 else total
