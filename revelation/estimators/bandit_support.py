@@ -17,7 +17,9 @@ from revelation.estimators.segments import Segments, possible, propensities
 from revelation.logs.bandit_actions import MAX_CELLS, SLACK, Chances, Rule
 from revelation.logs.bandit_log import BanditLog
 
-_TREE_ROWS, _MODEL_ROWS = 100_000, 20_000
+#: Models of the action learn from this many rows. Segments take more where they alone estimate
+#: the propensities, and do not just look for gaps in the support.
+_MODEL_ROWS, _SEGMENT_ROWS = 20_000, 100_000
 #: With more actions than this, the segments alone estimate the propensities by default.
 _MODELLED_ACTIONS = 50
 _MAX_RUNS = 2_000
@@ -122,6 +124,8 @@ def overused(log: BanditLog, rule: Rule | None, propensity: Array) -> Array:
     counted = worth * weight
     total = np.bincount(action, counted, len(log.times))
     excess = total - (log.worth.sum() if rule is None else rule.totals(log.worth))
+    if (excess <= SLACK * total).all():
+        return np.zeros(len(total), bool)
     variance = np.bincount(action, (weight - chance) * counted, len(log.times))
     return excess > -ndtri(1e-3 / len(log.actions)) * np.sqrt(variance) + SLACK * total
 
@@ -160,7 +164,7 @@ def _runs(rows: pl.DataFrame) -> tuple[int, Array] | None:
 
 def _sample(log: BanditLog, folds: Folds) -> tuple[Array, Array]:
     """Rows to learn from, and how many independent customers each is worth."""
-    rows, count = folds.sample(_TREE_ROWS)
+    rows, count = folds.sample(_SEGMENT_ROWS if log.propensity is None else _MODEL_ROWS)
     return rows, count if log.cluster is None else count * log.worth[rows] / log.count[rows].clip(1)
 
 

@@ -21,7 +21,8 @@ class Folds:
     #: One row of each kind, in order of their values; and each row's kind.
     first: Array
     kind: Array
-    #: Customers of each kind in each fold.
+    #: Customers of each kind, in all and in each fold.
+    total: Array
     dealt: Array
 
     @classmethod
@@ -35,26 +36,31 @@ class Folds:
         kind = np.empty(len(log), np.intp)
         kind[order] = np.cumsum(new) - 1
         first, total, random = order[new], np.bincount(kind, log.count), np.random.default_rng(seed)
-        if log.cluster is None:
-            return cls(first, kind, random.multinomial(total.astype(int), [1 / folds] * folds))
-        fold = random.permutation(log.cluster.max() + 1)[log.cluster[first]] % folds
-        return cls(first, kind, np.eye(folds)[fold] * total[:, None])
+        if log.cluster is not None:
+            fold = random.permutation(log.cluster.max() + 1)[log.cluster[first]] % folds
+        elif total.max() == 1:
+            fold = random.integers(folds, size=len(total))
+        else:
+            dealt = random.multinomial(total.astype(int), [1 / folds] * folds).T
+            return cls(first, kind, total, dealt)
+        return cls(first, kind, total, (fold == np.arange(folds)[:, None]) * total)
 
     def sample(self, most: int, without: int | None = None) -> tuple[Array, Array]:
         """At most so many rows, evenly spread over the kinds outside one fold, and their counts."""
-        count = self.dealt.sum(axis=1) - (0 if without is None else self.dealt[:, without])
-        kept = np.flatnonzero(count)
+        count = self.total if without is None else self.total - self.dealt[without]
+        kept = np.flatnonzero(count > 0)
         if len(kept) > most:
             kept = kept[np.linspace(0, len(kept) - 1, most).astype(int)]
         return self.first[kept], count[kept].astype(float)
 
     def __iter__(self) -> Iterator[tuple[int, Array, Array]]:
         """Each fold, the rows with customers in it, and the share of each row that those are."""
-        total = self.dealt.sum(axis=1)
-        for fold, here in enumerate(self.dealt.T):
-            share = np.where(total > 0, here / np.maximum(total, 1), fold == 0)[self.kind]
-            if len(rows := np.flatnonzero(share)):
-                yield fold, rows, share[rows]
+        for fold, here in enumerate(self.dealt):
+            # A row that stands for nobody still needs a prediction, so the first fold takes it.
+            taken = (here > 0) | (self.total == 0) & (fold == 0)
+            if len(rows := np.flatnonzero(taken[self.kind])):
+                count, total = here[self.kind[rows]], self.total[self.kind[rows]]
+                yield fold, rows, np.divide(count, total, out=np.ones(len(rows)), where=total > 0)
 
 
 def fitted(model: Any, matrix: Array, target: Array, weight: Array, seed: int) -> Any:

@@ -46,9 +46,9 @@ class ActionMeans:
         overall = total.sum() / log.times.sum()
         self.log, self.means = log, (total + overall) / (log.times + 1)
         self.means[-1] = 0.0
-        self.logged = ((total + overall)[log.action] - log.reward) / np.maximum(log.times, 1)[
-            log.action
-        ]
+        self.logged = (total + overall)[log.action]
+        self.logged -= log.reward
+        self.logged /= np.maximum(log.times, 1)[log.action]
 
     def expected(self, rule: Rule) -> Array:
         log = self.log

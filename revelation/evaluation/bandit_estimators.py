@@ -90,9 +90,8 @@ def _tamed(
     assert weights.predicted is not None
 
     if given is None or len(given) == 1:
-        at = np.flatnonzero(weights.weight > 0)
-        tamed = tame(weights.weight[at], default if given is None else given[0])
-        corrected = log.per_reward(log.count)[at] @ (tamed * weights.residual[at])
+        weight, residual = weights.matched
+        corrected = tame(weight, default if given is None else given[0]) @ residual
         return float((log.count @ weights.predicted + corrected) / log.count.sum())
 
     def moments(weight: Array) -> Moments:

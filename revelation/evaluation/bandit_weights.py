@@ -48,6 +48,12 @@ class Weights:
         ratios = (1.0 if rule is None else rule.peaks()) / least
         return max(seen, float(ratios.sum() if log.sets else ratios.max()))
 
+    @cached_property
+    def matched(self) -> tuple[Array, Array]:
+        """The weights above 0, and each one's residual times its row's count."""
+        at = np.flatnonzero(self.weight > 0)
+        return self.weight[at], self.log.per_reward(self.log.count)[at] * self.residual[at]
+
     def bets(self, rows: Array | slice = slice(None)) -> Bets:
         """The evidence of some rows. A cluster bets its mean, in step with its size."""
         log = self.log

@@ -165,7 +165,8 @@ def from_table(table: Table, roles: Roles) -> BanditLog:
                 "probability 0 under logging."
             )
     elif roles.propensity:
-        propensity = _filled(table, roles.propensity, row).probabilities(roles.propensity)[row]
+        cells = _filled(table, roles.propensity, row).probabilities(roles.propensity)
+        propensity = cells[row] if sets else cells
         tiny = table_mask(row[propensity < LEAST_PROPENSITY], table)
         table.refuse(roles.propensity, tiny, f"is under {LEAST_PROPENSITY:g}")
     reward_range, notes = _range(table, roles, reward)
@@ -229,7 +230,7 @@ def _long(table: Table, roles: Roles) -> tuple[Actions, Array, Array, Array]:
     else:
         table.refuse(roles.action, empty, "names no action")
     actions = _actions(column.drop_nulls().unique(), roles)
-    row = np.flatnonzero(~empty.to_numpy())
+    row = np.flatnonzero(~empty.to_numpy()) if empty.any() else np.arange(len(table))
     reward = _rewards(_filled(table, name, row), name)
     whole = len(row) == len(table)
     action = actions.codes(column)
