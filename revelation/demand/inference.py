@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -100,14 +100,22 @@ def infer(
 
 @jax.enable_x64()
 def _fit(stages: list[list[Chunk]], scales: Mapping[str, float], family: Family) -> Fitted:
-    rows = stages[-1]
-    density, prior = inspect(family, scales, rows[0].x, rows[0].a)
+    density, prior = inspect(family, scales, stages[0][0].x, stages[0][0].a)
+    fit = _searched(density, prior, stages)
+    if not fit.adequate and prior.blocks:
+        # On a short log, learned scales can run away towards a perfect fit. Hold them still.
+        held = _searched(density, replace(prior, blocks=()), stages)
+        return held if held.adequate else fit
+    return fit
+
+
+def _searched(density: Density, prior: Prior, stages: list[list[Chunk]]) -> Fitted:
     # Off zero, where a model with products of parameters has a saddle.
     theta = prior.mean + 0.01 * np.cos(np.arange(len(prior.mean)))
     for stage in stages:
         mode = search(partial(_expand, density, stage), theta, prior)
         theta, prior = mode.theta, mode.prior
-    return _checked(density, mode, rows)
+    return _checked(density, mode, stages[-1])
 
 
 def _expand(density: Density, rows: list[Chunk], theta: Array) -> Quadratic:

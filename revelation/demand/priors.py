@@ -25,7 +25,7 @@ SCALES = {
     "smooth": 0.3,
     "jumps": 0.8,
     "types": 1.0,
-    "tails": 0.25,
+    "tails": 0.4,
 }
 
 

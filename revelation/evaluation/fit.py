@@ -80,7 +80,7 @@ def fit(
             checks.refuse_rising(posterior, log.sample)
         support = Support.learn(log, prices)
         found = checks.run(log, posterior, support, outcomes)
-        fits[key] = Fit(posterior, support, outcomes, *found, log.sample.fingerprint)
+        fits[key] = Fit(posterior, support, outcomes, *found, _fingerprint(log))
     return fits[key]
 
 
@@ -91,9 +91,15 @@ def fitted(log: PricingLog, ready: Fit | None, **options: Any) -> Fit:
         return fit(log, **given)
     if given:
         raise InputError(f"A ready fit cannot be combined with {min(given)}.")
-    if getattr(ready, "fingerprint", None) != log.sample.fingerprint:
-        raise InputError("This fit was made from another log, or with other features.")
+    if getattr(ready, "fingerprint", None) != _fingerprint(log):
+        raise InputError("This fit was made from another log, or with other columns or roles.")
     return ready
+
+
+def _fingerprint(log: PricingLog) -> str:
+    """The log's totals, and the roles that they miss. Saved fits hold this, so keep it as it is."""
+    roles = [role for role in ("lower", "cluster", "logging") if getattr(log.columns, role)]
+    return " ".join([log.sample.fingerprint, *roles])
 
 
 def _scales(given: Mapping[str, float]) -> dict[str, float]:

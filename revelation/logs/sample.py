@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from zlib import crc32
 
 import numpy as np
 import polars as pl
@@ -31,7 +32,7 @@ class Sample:
     threshold: float
     #: The total count of the log.
     customers: float
-    #: A total over the log that depends on its prices, outcomes and numeric features.
+    #: A total over the log that depends on its prices, outcomes, features and propensities.
     checksum: float = 0.0
 
     def __len__(self) -> int:
@@ -113,6 +114,10 @@ def draw(
     mixed = np.where(np.isfinite(lower), lower, 0.7 * upper)
     for column in features.select(pl.col(pl.Float64)):
         mixed = 0.9 * mixed + column.fill_null(0.5).to_numpy()
+    for column in features.select(pl.col(pl.String)):
+        codes = {level: crc32(level.encode()) / 2**32 for level in column.unique().drop_nulls()}
+        mixed = mixed * (0.5 + column.replace_strict(codes, default=0.5).to_numpy())
+    mixed = mixed if propensity is None else mixed * (1 + propensity)
     return Sample(
         pick(features, at),
         lower[at],

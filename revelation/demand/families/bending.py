@@ -1,6 +1,6 @@
 """logit D = T(exp(x·s)·(f(x) − Σₘ exp(x·γₘ)·gₘ(a))): a feature can bend one part of the curve.
 
-T is a rising sinh-arcsinh map (Jones and Pewsey 2009), which learns the valuation's two tails.
+T rises, with a learned slope in each tail, since not every valuation has logistic tails.
 """
 
 import jax
@@ -21,6 +21,5 @@ def bending(x: Customers, a: Prices) -> jax.Array:
     bends = priors.shrunk("bends", [j for j in range(columns) for _ in range(PIECES)], "bends")
     curve = (pieces * jnp.exp(x.main @ bends.reshape(columns, PIECES))).sum(axis=-1)
     z = jnp.exp(priors.effect(x, "spread", "spread")) * (level - curve)
-    weight, skew = jnp.exp(priors.shrunk("tails", [0, 1], "tails"))
-    u = jnp.exp(jnp.clip(weight * jnp.arcsinh(z / 2), -30, 30))
-    return (skew * (u - 1) - (1 / u - 1) / skew) / weight
+    upper, lower = jnp.expm1(priors.normal("tails", [0.0, 0.0], "tails"))
+    return z + upper * jax.nn.softplus(z - 2) - lower * jax.nn.softplus(-z - 2)
