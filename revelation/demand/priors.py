@@ -81,7 +81,7 @@ def power_steps(a: Prices) -> jax.Array:
 
     A power of 0 is a straight line, and -1 a logarithm. They sum to exp(rise).
     """
-    power, rise = normal("power", -0.3, "power"), normal("rise", 1.0, "rise")
+    power, rise = normal("power", -0.3, "power"), normal("rise", 1.3, "rise")
     steps = a.real * a.width * jnp.exp(power * a.log_price)
     return jnp.exp(rise) * steps / steps.sum()
 

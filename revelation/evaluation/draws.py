@@ -20,12 +20,13 @@ def normal(rng: np.random.Generator) -> Array:
     return ndtri(uniform(rng))
 
 
-def bias_scale(spread: float, customers: float) -> float:
+def bias_scale(spread: float, customers: float, events: float) -> float:
     """The median scale of the bias of a model whose own sd is `spread`.
 
     A wrong shape does not fade as rows are added, so past 5,000 the scale stops shrinking.
+    With only a handful of `events`, the rarer outcome, nothing has tested the shape at all.
     """
-    return 0.015 * spread * max(customers / 5_000, 1.0) ** 0.5
+    return spread * max(0.015 * max(customers / 5_000, 1.0) ** 0.5, 1 / (1 + (events / 4) ** 1.5))
 
 
 def bias(measured: float, noise: float, scale: float, pick: Array, draw: Array) -> Array:

@@ -180,7 +180,10 @@ class Ladder(Summed):
         noise, measured = max(variance - rest.var(), variance / 4), measured - model.mean()
         pick, draw = draws.uniform(self._rng(2)), draws.normal(self._rng(3))
         if self.trusted:
-            scale = draws.bias_scale(float(rest.std()), self.customers / self.fit.repeats)
+            customers, repeats = self.customers, self.fit.repeats
+            sales = logging.sums["sales"] if logging else customers / 2
+            events = min(sales, customers - sales) / repeats
+            scale = draws.bias_scale(float(rest.std()), customers / repeats, max(events, 0.0))
             bias = draws.bias(measured, noise, scale, pick, draw)
         else:
             bias = measured + noise**0.5 * draw

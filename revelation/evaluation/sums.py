@@ -133,9 +133,12 @@ class _Block:
         if single:
             margin = self.logged_margin
             terms = {**self._logged, "reward": margin * offers.bought, **_range(margin)}
-            found.append(
-                {"moments": self._moments(terms), "draws": totals[0], "extent": Extent.of(margin)}
-            )
+            sums = {
+                "moments": self._moments(terms),
+                "draws": totals[0],
+                "extent": Extent.of(margin),
+            }
+            found.append({**sums, "sales": offers.bought @ offers.count})
         return found
 
     @cached_property

@@ -46,7 +46,8 @@ def log_notes(log: PricingLog, fit: Fit, rewards: bool = True) -> Iterator[str]:
             "The propensities depend on something that is not among the features, so values rest "
             "on the doubly robust estimate. Add that as a feature to narrow the intervals."
         )
-    if fit.support.fixed:
+    comparable = fit.support.comparable
+    if fit.support.fixed or (comparable.anchor.feature and len(comparable.classes) == 1):
         yield "The features determine the logged price, so no customer could have got another."
     if rewards and log.columns.rising and log.columns.margin.text == "price":
         yield "The reward is the amount itself. Give a margin, such as 100 - price, to value gains."
