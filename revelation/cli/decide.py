@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import revelation as rv
 from revelation.cli.flags import Json, Level, LogFlags, ModelFlags, Policies, Seed, policies, split
 from revelation.cli.general import GeneralFlags
-from revelation.cli.output import show
+from revelation.cli.output import FileFlags, show
 
 
 @Parameter(name="*", group="The prices allowed")
@@ -73,6 +73,7 @@ def optimize(
     objective: str = "supported",
     limits: LimitFlags = LimitFlags(),
     personal: PersonalFlags = PersonalFlags(),
+    files: FileFlags = FileFlags(),
     log: LogFlags = LogFlags(),
     model: ModelFlags = ModelFlags(),
     level: Level = 0.95,
@@ -90,12 +91,14 @@ def optimize(
         mean: trust the prior there too. worst: the lower sharp bound. regret: minimax regret.
     """
     personal.check(file)
+    files.check(file, model.fit, personal.apply, personal.output)
     options = {**limits.options(), **model.options(), "personalised": personal.personalised}
     found = rv.optimize(log.read(file), objective=objective, level=level, seed=seed, **options)
     if found.policy and personal.output and personal.id:
         reading: dict[str, Any] = {"encoding": log.encoding, "decimal": log.decimal}
         found.policy.write(personal.apply or file, personal.output, id=personal.id, **reading)
     show(found, json)
+    files.write(found)
 
 
 def design(

@@ -142,4 +142,6 @@ def policies(flags: list[str]) -> dict[str, str]:
     from revelation.logs.policies import uniquely_named
 
     halves = (flag.split("=", 1) for flag in flags)
-    return uniquely_named([(half[0].strip(), half[-1].strip()) for half in halves])
+    return uniquely_named(
+        [(half[0].strip() or half[-1].strip(), half[-1].strip()) for half in halves]
+    )

@@ -1,6 +1,8 @@
 """Results to standard output, as text or as JSON, and to files."""
 
+import io
 import json as json_module
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -50,6 +52,8 @@ class FileFlags:
 def show(result: Any, json: bool) -> None:
     """Print anything that is `Displayed` and has `to_dict`. With JSON, notes go to stderr too."""
     if not json:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # A name may be in any script.
+            sys.stdout.reconfigure(errors="backslashreplace")
         console = Console()
         console.width = console.width if console.is_terminal else 100
         console.print(result)

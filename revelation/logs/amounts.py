@@ -26,9 +26,16 @@ def amounts(text: pl.Series, decimal: str) -> pl.Series:
     return pl.select(pl.when(bare.str.contains(_PATTERNS[decimal])).then(numbers)).to_series()
 
 
-def decimal_mark(text: pl.Series) -> str | None:
-    """The mark under which more of the cells are amounts, or None where both do as well."""
-    unread = {mark: amounts(text, mark).null_count() for mark in _PATTERNS}
-    if unread["."] != unread[","]:
-        return min(unread, key=unread.__getitem__)
-    return "." if text.str.contains(r"^-?[$£¥₹]").any() else None
+def decimal_marks(text: pl.Series) -> list[str]:
+    """The marks that some cell needs in order to be an amount, the commoner first."""
+    point, comma = (amounts(text, mark).is_not_null() for mark in ".,")
+    needed = {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
+    marks = sorted(filter(needed.get, needed), key=lambda mark: -needed[mark])
+    return marks or ["."] * text.str.contains(r"^-?[$£¥₹]").any()
+
+
+def other_currency(text: pl.Series) -> pl.Series:
+    """Where a cell's currency sign, or its currency code, differs from the column's first."""
+    found = text.str.extract(r"(\p{Sc})"), text.str.extract(r"\b([A-Z]{3})\b")
+    sign, code = (marks != marks.fill_null(strategy="backward").head(1) for marks in found)
+    return (sign | code).fill_null(False)

@@ -51,9 +51,10 @@ class Expression:
             nodes = list(_nodes(json.loads(found[0][0])["statements"][0]["node"]["select_list"]))
         for node in nodes:
             function = node.get("function_name", "").lower()
-            if node["class"] not in _NODES or (
-                function[:1].isalpha() and function not in FUNCTIONS
-            ):
+            if node["class"] == "PARAMETER":
+                raise InputError(f"{label} does not parse: write amounts with no currency sign.")
+            named = re.search(r"\w", function)  # Operators are functions too.
+            if node["class"] not in _NODES or (named and function not in FUNCTIONS):
                 raise InputError(
                     f"{label} uses {function or node['class'].lower()}, but may only compute on "
                     f"a row's own columns, with operators, CASE, coalesce, {', '.join(FUNCTIONS)}."

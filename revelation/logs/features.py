@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.logs.table import Table
+from revelation.logs.table import LARGEST, Table
 
 MAX_FEATURES = 500
 MAX_LEVELS = 50_000
@@ -19,6 +19,9 @@ MAX_LEVELS = 50_000
 def feature_names(features: str | Sequence[str] | None) -> tuple[str, ...]:
     """One name or several, each once."""
     listed = [] if features is None else [features] if isinstance(features, str) else features
+    listed = list(listed) if isinstance(listed, Iterable) else [listed]
+    if not all(isinstance(name, str) for name in listed):
+        raise InputError("features is the name of a column, or a list of such names.")
     names = tuple(dict.fromkeys(listed))
     if len(names) > MAX_FEATURES:
         raise InputError(f"There are {len(names):,} features; the limit is {MAX_FEATURES}.")
@@ -37,8 +40,8 @@ def read_features(
         column = columns[name] = _feature(table, name)
         if _is_id(name, column):
             raise InputError(
-                f"Feature {name!r} looks like an id: no two rows share a value. Leave it out, "
-                "and name it as cluster if one customer can have many rows."
+                f"Feature {name!r} looks like an id: hardly any two rows share a value. "
+                "Leave it out, and name it as cluster if one customer can have many rows."
             )
         if _copies(column, outcome):
             raise InputError(
@@ -52,9 +55,9 @@ def features_like(table: Table, schema: pl.Schema) -> pl.DataFrame:
     """New customers' features, each of the kind that it was in the log."""
 
     def numeric(name: str) -> pl.Series:
-        if table.typed(name).dtype == pl.String:
+        if table.meant(name).dtype == pl.String:
             table.numbers(name, empty=True)  # Names the cell that is no number.
-        return _feature(table, name)
+        return _numbers(table, name)
 
     return pl.DataFrame(
         {n: table.text(n) if kind == pl.String else numeric(n) for n, kind in schema.items()}
@@ -62,36 +65,45 @@ def features_like(table: Table, schema: pl.Schema) -> pl.DataFrame:
 
 
 def _feature(table: Table, name: str) -> pl.Series:
-    column = table.typed(name)
-    if column.dtype.is_temporal():  # In one unit, whichever library held the dates.
-        dated = column.dtype in (pl.Date, pl.Datetime)
-        column = column.dt.epoch("ms") if dated else column.to_physical()
+    declared = table.frame[table.find(name)].dtype in (pl.Categorical, pl.Enum)
+    column = table.text(name) if declared else table.meant(name)
     if column.dtype != pl.String:
-        column = column.cast(pl.Float64)
-        table.refuse(name, column.is_infinite().fill_null(False), "is not a finite number")
-        return column
-    if table.frame[table.find(name)].dtype == pl.String:
+        return _numbers(table, name)
+    if not declared:
         numbers, stray = table.read_numbers(name)
         strays, read = column.filter(stray), numbers.drop_nulls()
         # Levels such as 1, 2, 3 and "4+" are categories: there the word is about as common.
         common = len(strays) > 2 and len(strays) > 0.02 * len(column) and read.n_unique() < 10
-        if len(strays) < len(read) and strays.n_unique() < max(read.n_unique(), 2) and not common:
-            why = "is not a number, though most of the column is; correct it, or leave it empty"
+        mostly = len(strays) < len(read) or (read.n_unique() >= 10 and strays.n_unique() <= 2)
+        if mostly and strays.n_unique() < max(read.n_unique(), 2) and not common:
+            why = "is not a number, as the column's other values are; correct it, or leave it empty"
             table.refuse(name, stray, why)
-    if (levels := column.n_unique()) > MAX_LEVELS and levels < len(column):
+    if (levels := column.n_unique()) > MAX_LEVELS and not _is_id(name, column):
         raise InputError(f"Feature {name!r} has {levels:,} levels; the limit is {MAX_LEVELS:,}.")
     return column
 
 
+def _numbers(table: Table, name: str) -> pl.Series:
+    """True is 1, and a date is in milliseconds since 1970, whichever library held it."""
+    column = table.meant(name)
+    if column.dtype in (pl.Date, pl.Datetime):
+        column = column.dt.epoch("ms")
+    column = column.to_physical().cast(pl.Float64)
+    huge = (column.abs() > LARGEST).fill_null(False)
+    table.refuse(name, huge, f"is not a finite number up to {LARGEST:g}")
+    return column
+
+
 def _is_id(name: str, column: pl.Series) -> bool:
-    if len(column) < 50 or column.null_count():
+    column = column.drop_nulls()
+    if len(column) < 50:
         return False
     if column.dtype != pl.String:
         values = column.to_numpy()
         called_id = re.search(r"(?i:^id$|[\W_]id$|^id[\W_])|[a-z]I[dD]$", name)
         if (values != np.round(values)).any() or not (called_id or np.ptp(values) < len(values)):
             return False
-    return column.n_unique() == len(column)
+    return column.n_unique() >= 0.98 * len(column)
 
 
 def _copies(column: pl.Series, outcome: Array) -> bool:

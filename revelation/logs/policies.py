@@ -8,6 +8,8 @@ from typing import Any
 
 from revelation.errors import InputError
 
+MAX_POLICIES = 10_000
+
 
 def named(policies: Any) -> dict[str, Any]:
     """Policies by name. One that comes without a name is named by its text."""
@@ -23,6 +25,8 @@ def uniquely_named(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Refuse no policy at all, and two of one name."""
     if not pairs:
         raise InputError("Give at least one policy to evaluate.")
+    if len(pairs) > MAX_POLICIES:
+        raise InputError(f"There are {len(pairs):,} policies; the limit is {MAX_POLICIES:,}.")
     found: dict[str, Any] = {}
     for name, policy in pairs:
         if name in found:

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import csv
 import gzip
 import os
+import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,9 +23,14 @@ from revelation.errors import InputError
 from revelation.logs.table import Table, plain_name
 
 _TITLE_ROWS = 50
+_SEPARATORS = ",;\t|"
+_END = "the end of the file"
 # Every line comes back as text: DuckDB's own guesses at titles and comments can drop rows.
 _EVERY_LINE = """from read_csv(?, delim=?, columns=?, auto_detect=false, header=false,
     null_padding=true, quote='"', escape='"', parallel=false)"""
+_KEYS = """from read_json(?, records=true, sample_size=-1, maximum_depth=2,
+    map_inference_threshold=-1, field_appearance_threshold=0)"""
+_EXACT = ("BIGINT", "UBIGINT", "DOUBLE", "BOOLEAN")
 
 
 def read_table(
@@ -36,7 +46,8 @@ def read_table(
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
     separator = ","
     if isinstance(source, str | os.PathLike):
-        frame, separator = _file(Path(source).expanduser(), wanted, encoding)
+        names = {plain_name(name) for name in wanted if isinstance(name, str)}
+        frame, separator = _file(Path(os.path.expanduser(source)), names, encoding)
     else:
         frame = _frame(source)
     return Table(frame, decimal, separator, polars=isinstance(source, pl.DataFrame | pl.LazyFrame))
@@ -45,11 +56,16 @@ def read_table(
 def _frame(source: Any) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy().collect()
-    if not isinstance(source, Mapping) and not hasattr(source, "iloc"):
+    if not isinstance(source, Mapping) and not (hasattr(source, "iloc") and source.ndim == 2):
         raise InputError(
             f"A log is a path, a data frame or a dict of arrays, not a {type(source).__name__}."
         )
-    columns = [_series(str(name), values) for name, values in source.items()]
+    columns = []
+    for name, values in source.items():
+        try:
+            columns.append(_series(str(name), values))
+        except (TypeError, ValueError, NotImplementedError, OverflowError) as error:
+            raise InputError(f"Column {name!r} cannot be read: {error}.") from error
     if len({len(column) for column in columns}) > 1:
         lengths = ", ".join(f"{column.name!r} has {len(column)}" for column in columns)
         raise InputError(f"The columns differ in length: {lengths}.")
@@ -61,9 +77,12 @@ def _series(name: str, values: Any) -> pl.Series:
     if isinstance(values, pl.Series):
         return values.alias(name)
     if not hasattr(values, "iloc"):
+        values = values.tolist() if isinstance(values, np.ma.MaskedArray) else values
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if values.ndim != 1:
-        raise InputError(f"Column {name!r} must hold one value for each row.")
+        raise ValueError("it must hold one value for each row")
+    if values.dtype.name == "category":
+        return pl.Series(name, values.astype("string")).cast(pl.Categorical)
     if values.dtype != object:
         return pl.Series(name, values)
     import pandas as pd
@@ -72,8 +91,8 @@ def _series(name: str, values: Any) -> pl.Series:
     return pl.Series(name, mixed.astype("string") if mixed.dtype == object else mixed)
 
 
-def _file(path: Path, wanted: Sequence[str], encoding: str | None) -> tuple[pl.DataFrame, str]:
-    if not path.exists():
+def _file(path: Path, wanted: set[str], encoding: str | None) -> tuple[pl.DataFrame, str]:
+    if not os.path.exists(path):
         raise InputError(f"There is no file {str(path)!r}.")
     kind = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
@@ -81,13 +100,12 @@ def _file(path: Path, wanted: Sequence[str], encoding: str | None) -> tuple[pl.D
             return pl.read_parquet(sorted(path.rglob("*.parquet")), glob=False), ","
         if kind in (".parquet", ".pq"):
             return pl.read_parquet(path, glob=False), ","
-        if kind in (".jsonl", ".ndjson"):
-            return pl.read_ndjson(path.read_bytes(), infer_schema_length=None), ","
         if kind in (".xlsx", ".xls"):
-            cells = pl.read_excel(path, has_header=False, infer_schema_length=0)
-            return _under_header(cells, wanted), ","
-        cells, separator = _text_cells(path, encoding)
-        return _under_header(cells, wanted), separator
+            return _sheet(path.read_bytes(), wanted), ","
+        with _as_utf8(path, encoding) as (database, copy):
+            if kind in (".jsonl", ".ndjson", ".json"):
+                return _records(database, copy), ","
+            return _lines(database, copy, wanted)
     except UnicodeError as error:
         raise InputError(
             f"{path.name} is not {encoding or 'UTF-8'} text. "
@@ -98,41 +116,113 @@ def _file(path: Path, wanted: Sequence[str], encoding: str | None) -> tuple[pl.D
     # Each reader has its own family of errors, and all of them mean the same here.
     except Exception as error:
         cause = " ".join(str(error).split("\n\n")[0].splitlines()[:3])
-        raise InputError(f"{path.name} could not be read: {cause}") from error
+        cause = re.sub(r'^[\w ]+ Error: | in file "[^"]*"', "", cause)
+        raise InputError(f"{path.name} could not be read: {cause[:300]}") from error
 
 
-def _text_cells(path: Path, encoding: str | None) -> tuple[pl.DataFrame, str]:
+@contextmanager
+def _as_utf8(path: Path, encoding: str | None) -> Iterator[tuple[Any, Path]]:
+    """DuckDB knows few encodings and takes a name for a pattern, so it gets a plain copy."""
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     with TemporaryDirectory() as folder, duckdb.connect() as database:
-        # DuckDB knows few encodings and takes a name for a pattern, so it gets a plain copy.
-        copy = Path(folder, "log.csv")
+        copy = Path(folder, "log")
         with (
             opener(path, "rt", encoding=encoding or "utf-8-sig") as text,
-            copy.open("w", encoding="utf-8") as out,
+            copy.open("w", encoding="utf-8", newline="") as out,
         ):
+            out.write(text.read(1).removeprefix("\ufeff"))
             shutil.copyfileobj(text, out)
-        if not copy.stat().st_size:
-            return pl.DataFrame(), ","
         database.execute("set enable_progress_bar=false")
-        sniff = "select Delimiter, len(Columns) from sniff_csv(?, null_padding=true)"
-        [(separator, width)] = database.sql(sniff, params=[str(copy)]).fetchall()
-        # Spare columns catch the cells of a row that is too long, so that it can be named.
-        columns = {f"c{at}": "VARCHAR" for at in range(width + 8)}
-        return database.sql(_EVERY_LINE, params=[str(copy), separator, columns]).pl(), separator
+        yield database, copy
 
 
-def _under_header(cells: pl.DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
-    """Name the columns, and leave out the title above the header and rows with nothing in them."""
-    if cells.width:
-        cells = cells.select(pl.all().cast(pl.String).str.strip_chars().replace("", None))
-        cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
-    if cells.is_empty():
+def _records(database: Any, copy: Path) -> pl.DataFrame:
+    """Numbers and truth values stay so. Any other column is text, as it would be in a CSV."""
+    if not copy.stat().st_size:
         return pl.DataFrame()
-    names = {plain_name(name) for name in wanted}
-    top = [[cell for cell in row if cell] for row in cells.head(_TITLE_ROWS).rows()]
-    fit = [(len(names & set(map(plain_name, row))), len(row) > 1) for row in top]
-    at = fit.index(max(fit))
-    header, body = cells.row(at), cells.slice(at + 1)
+    found = database.sql(_KEYS, params=[str(copy)])
+    kinds = [str(kind) if str(kind) in _EXACT else "VARCHAR" for kind in found.types]
+    columns = dict(zip(found.columns, kinds, strict=True))
+    return database.sql("from read_json(?, columns=?)", params=[str(copy), columns]).pl()
+
+
+def _lines(database: Any, copy: Path, wanted: set[str]) -> tuple[pl.DataFrame, str]:
+    # The header settles the separator. A sniffer goes by the rows, and takes decimal commas for it.
+    with copy.open(encoding="utf-8") as text:
+        lines = list(islice(filter(str.strip, text), _TITLE_ROWS))
+    tops = {mark: list(csv.reader(lines, delimiter=mark)) or [[]] for mark in _SEPARATORS}
+    separator = max(tops, key=lambda mark: max(_fits(tops[mark], wanted)))
+    # DuckDB ends quietly at a quote that is never closed, so it must be seen to reach this line.
+    with copy.open("a", encoding="utf-8", newline="") as out:
+        out.write(f"\n{_END}\n")
+    # Spare columns catch the cells of a row that is too long, so that it can be named.
+    columns = {f"c{at}": "VARCHAR" for at in range(max(map(len, tops[separator])) + 8)}
+    cells = _filled(database.sql(_EVERY_LINE, params=[str(copy), separator, columns]).pl())
+    if cells.is_empty() or cells[-1, 0] != _END:
+        raise InputError(
+            f"A quote opens in line {len(cells)} or the next, not counting empty ones, and is "
+            "never closed. "
+            "Close it, or remove it."
+        )
+    cells = cells.head(-1)
+    if cells.is_empty():
+        return pl.DataFrame(), separator
+    at = _header(cells, wanted)
+    return _named(cells.row(at), cells.slice(at + 1)), separator
+
+
+def _sheet(book: bytes, wanted: set[str]) -> pl.DataFrame:
+    """The first sheet: once as text to find the header, and then with its numbers as they are."""
+
+    def read(**options: Any) -> pl.DataFrame:
+        options |= {"drop_empty_rows": False, "drop_empty_cols": False, "raise_if_empty": False}
+        return pl.read_excel(book, has_header=False, **options)
+
+    cells = _trimmed(read(infer_schema_length=0, read_options={"skip_rows": 0}))
+    if _filled(cells).is_empty():
+        return pl.DataFrame()
+    at = _header(cells, wanted)
+    if at + 1 == len(cells):
+        return pl.DataFrame()
+    body = read(infer_schema_length=None, read_options={"skip_rows": at + 1})
+    return _named(cells.row(at), _filled(body))
+
+
+def _trimmed(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
+
+
+def _filled(cells: pl.DataFrame) -> pl.DataFrame:
+    """Without the rows that have nothing in them."""
+    if not cells.width:
+        return cells
+    return _trimmed(cells).filter(pl.any_horizontal(pl.all().is_not_null()))
+
+
+def _fits(rows: Sequence[Sequence[str | None]], wanted: set[str]) -> list[tuple[int, ...]]:
+    """How good a header each row is. Of equally good ones the first is best."""
+    filled = [[plain_name(cell) for cell in row if cell] for row in rows]
+    return [
+        (len(wanted.intersection(row)), min(len(row), 2), -at, len(row))
+        for at, row in enumerate(filled)
+    ]
+
+
+def _header(cells: pl.DataFrame, wanted: set[str]) -> int:
+    """The header's row. What is above it is a title, unless it looks like the rows below."""
+    top = cells.head(_TITLE_ROWS + 1).rows()
+    at = -max(_fits(top[:_TITLE_ROWS], wanted))[2]
+    shapes = [[cell and cell[-1].isdigit() for cell in row] for row in top]
+    for row, shape in zip(top[:at], shapes, strict=False):
+        if any(shape) and shape in shapes[at + 1 :]:
+            raise InputError(
+                f"There is a row of data above the header: {[cell for cell in row if cell]}. "
+                "Move the header to the top."
+            )
+    return at
+
+
+def _named(header: Sequence[str | None], body: pl.DataFrame) -> pl.DataFrame:
     last = max(position for position, name in enumerate(header) if name)
     for column in body.get_columns()[last + 1 :]:
         for row in column.is_not_null().arg_true().head(1):
@@ -147,6 +237,5 @@ def _under_header(cells: pl.DataFrame, wanted: Sequence[str]) -> pl.DataFrame:
 
 def _distinct(names: list[str]) -> list[str]:
     """Pad repeated names with spaces, so that they stay apart and `Table.find` sees the clash."""
-    return [
-        name + " " * (at + 1) if names.count(name) > 1 else name for at, name in enumerate(names)
-    ]
+    times = Counter(names)
+    return [name + " " * (at + 1) if times[name] > 1 else name for at, name in enumerate(names)]

@@ -12,8 +12,12 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.logs.amounts import amounts, decimal_mark, is_empty
+from revelation.logs.amounts import amounts, decimal_marks, is_empty, other_currency
 
+#: Above any real amount, and low enough that no sum of squares overflows.
+LARGEST = 1e30
+_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+_DATE = r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?)?$"
 _OUTCOMES = {
     **dict.fromkeys(["1", "1.0", "1,0", "yes", "y", "true", "t"], 1.0),
     **dict.fromkeys(["0", "0.0", "0,0", "no", "n", "false", "f"], 0.0),
@@ -74,7 +78,7 @@ class Table:
         if len(rows):
             value = self.frame[self.find(name)][int(rows[0])]
             shown = "an empty cell" if value is None else repr(value)[:80]
-            more = f" So it is in {len(rows) - 1:,} more rows." if len(rows) > 1 else ""
+            more = f" There are {len(rows):,} such rows." if len(rows) > 1 else ""
             raise InputError(
                 f"Column {name!r}, row {rows[0] + 1}{self.place}: {shown} {why}.{more}"
             )
@@ -84,7 +88,10 @@ class Table:
         column = self.frame[self.find(name)]
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
             raise InputError(f"Column {name!r} holds {column.dtype}, not numbers or text.")
-        return column.cast(pl.String).str.strip_chars().replace("", None)
+        text = (
+            column.cast(pl.String).str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
+        )
+        return text.str.strip_chars().replace("", None)
 
     def typed(self, name: str) -> pl.Series:
         """Float64 where every filled cell is a number, Boolean for true and false, else text."""
@@ -94,20 +101,31 @@ class Table:
             if column.dtype != pl.Boolean and not column.dtype.is_temporal():
                 numbers, stray = self.read_numbers(name)
                 column = self.text(name) if stray.any() else numbers
-            if column.dtype == pl.String and len(words := column.drop_nulls().unique()) < 7:
-                truth = words.str.to_lowercase().is_in(["true", "false"]).all()
-                column = column.str.to_lowercase() == "true" if truth else column
-            self._typed[name] = column.alias(name)
+            self._typed[name] = _truths(column, "true", "false").alias(name)
         return self._typed[name]
+
+    def meant(self, name: str) -> pl.Series:
+        """`typed`, with yes and no as Boolean and ISO dates as times, whatever the file's kind."""
+        column = _truths(self.typed(name), "yes", "no")
+        if column.dtype == pl.String and column.str.contains(_DATE).all():
+            whole = (column.str.replace("T", " ") + " 00:00:00").str.slice(0, 19)
+            times = whole.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False)
+            column = times if times.null_count() == column.null_count() else column
+        return column
 
     def numbers(self, name: str, *, empty: bool = False) -> Array:
         """Finite numbers. With `empty`, also NaN for empty cells and infinities."""
         column = self.typed(name)
         if column.dtype not in (pl.Float64, pl.Boolean):
             self.refuse(name, self.read_numbers(name)[1], "is not a number")
-        values = column.cast(pl.Float64).to_numpy()
+        values, given = column.cast(pl.Float64).to_numpy(), self.frame[self.find(name)]
         if not empty:
             self.refuse(name, ~np.isfinite(values), "is not a finite number")
+        huge = np.isfinite(values) & (np.abs(values) > LARGEST)
+        self.refuse(name, huge, f"is too large; the limit is {LARGEST:g}")
+        if given.dtype == pl.String and given.cast(pl.Float64, strict=False).has_nulls():
+            mixed = other_currency(self.text(name).set(pl.Series(~np.isfinite(values)), None))
+            self.refuse(name, mixed, "is not in the currency of the rows above it")
         return values
 
     def outcomes(self, name: str) -> Array:
@@ -150,8 +168,10 @@ class Table:
 
     def native(self) -> Any:
         """The frame that a policy function gets: Polars where that was given, else pandas."""
-        columns = (self.typed(c.name) if c.dtype == pl.String else c for c in self.frame)
-        return self.frame if self.polars else pl.DataFrame(list(columns)).to_pandas()
+        if self.polars:
+            return self.frame
+        columns = [self.typed(c.name) if c.dtype == pl.String else c for c in self.frame]
+        return pl.DataFrame(columns).to_pandas()
 
     def read_numbers(self, name: str) -> tuple[pl.Series, pl.Series]:
         """The cells as numbers, null where they are none, and where a filled cell is no number."""
@@ -162,8 +182,8 @@ class Table:
             return column.cast(pl.Float64).fill_nan(None), pl.Series([False])
         text = self.text(name)
         numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
-        settled = (self.decimal or self.separator.replace(",", ".")) == "."
-        if not settled or numbers.null_count() > text.null_count():
+        doubt = {None: _THOUSANDS, ",": r"\."}.get(self.decimal)
+        if numbers.null_count() > text.null_count() or (doubt and text.str.contains(doubt).any()):
             words = text.drop_nulls().unique()
             read = amounts(words, self.decimal or self._decimal_mark(name, words))
             numbers = text.replace_strict(words, read, default=None, return_dtype=pl.Float64)
@@ -172,17 +192,32 @@ class Table:
 
     def _decimal_mark(self, name: str, words: pl.Series) -> str:
         """The column's own evidence, then the other columns'. Refuse to guess at 1,234."""
-        if mark := decimal_mark(words):
-            return mark
+        if marks := decimal_marks(words):
+            return marks[0]
         unclear = words.filter((amounts(words, ".") != amounts(words, ",")).fill_null(False))
-        if unclear.is_empty() or (self.separator != ";" and not unclear.str.contains("[,€]").any()):
+        if unclear.is_empty():
             return "."
         top = self.frame.head(1000).select(pl.col(pl.String)).get_columns()
-        mark = decimal_mark(pl.concat([words.head(0), *top]))
-        self.refuse(
-            name,
-            self.text(name).is_in(unclear.implode()).fill_null(False) & (mark is None),
-            "could be a decimal or a number of thousands; give the decimal mark "
-            "with --decimal . or --decimal , (decimal= in Python)",
-        )
-        return mark or "."
+        possible = set(decimal_marks(pl.concat([words.head(0), *top]).unique()))
+        # Outside a file with semicolons, a bare 1.234 is how programs write a decimal.
+        if self.separator != ";" and not unclear.str.contains("[,€]").any():
+            possible.add(".")
+        if len(possible) != 1:
+            self.refuse(
+                name,
+                self.text(name).is_in(unclear.implode()).fill_null(False),
+                "could be a decimal or a number of thousands; give the decimal mark "
+                "with --decimal . or --decimal , (decimal= in Python)",
+            )
+        return possible.pop()
+
+
+def _truths(column: pl.Series, yes: str, no: str) -> pl.Series:
+    """Boolean where the text holds only these two words, in any letter case, and empty cells."""
+    if column.dtype != pl.String or len(words := column.unique()) > 40:
+        return column
+    said = words.filter(~is_empty(words)).str.to_lowercase()
+    if not (words.str.to_lowercase().is_in([yes, no]).any() and said.is_in([yes, no]).all()):
+        return column
+    truths = {yes: True, no: False}
+    return column.str.to_lowercase().replace_strict(truths, default=None, return_dtype=pl.Boolean)

@@ -14,6 +14,7 @@ from revelation.errors import InputError
 from revelation.logs.expressions import Expression
 from revelation.logs.parts import InMemory
 from revelation.logs.pricing import Offers, PricingLog
+from revelation.logs.table import LARGEST
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,8 @@ class Target:
                 rule = _compute(Expression.parse(rule, label), offers, None)
         elif callable(rule):
             rule = rule(table.native())
+            if hasattr(rule, "iloc") and rule.index.inferred_type == "integer":
+                rule = rule.sort_index()  # The function may have sorted or grouped the rows.
         return offers.columns.sign * _one_a_row(rule, label, "price", offers)
 
     def uses_only_features(self, offers: Offers) -> bool:
@@ -43,16 +46,10 @@ class Target:
         return self._columns(offers) <= {offers.table.find(n) for n in offers.columns.context}
 
     def _columns(self, offers: Offers) -> set[str]:
-        table, columns, label = offers.table, offers.columns, f"Policy {self.name!r}"
+        table, label = offers.table, f"Policy {self.name!r}"
         whole = table.matches(self.rule)
         names = [self.rule] if whole else Expression.parse(self.rule, label).columns
-        used = {_find(offers, name, label) for name in names}
-        for outcome in filter(None, (columns.bought, columns.lower, columns.upper)):
-            if table.find(outcome) in used:
-                raise InputError(
-                    f"{label} uses {outcome!r}, which is known only after the offer is made."
-                )
-        return used
+        return {_find(offers, name, label) for name in names}
 
 
 def checked(log: PricingLog, name: str, rule: Any) -> Target:
@@ -76,12 +73,19 @@ def margins(offers: Offers, prices: Array) -> Array:
 
 def _find(offers: Offers, name: str, label: str) -> str:
     """`price` stands for the price column, unless the log has another of that name."""
-    if name.lower() == "price" and offers.columns.price and not offers.table.matches(name):
-        name = offers.columns.price
+    table, columns = offers.table, offers.columns
+    if name.lower() == "price" and columns.price and not table.matches(name):
+        name = columns.price
     try:
-        return offers.table.find(name)
+        found = table.find(name)
     except InputError as error:
         raise InputError(f"{label}: {error}") from None
+    for outcome in filter(None, (columns.bought, columns.lower, columns.upper)):
+        if found in table.matches(outcome):
+            raise InputError(
+                f"{label} uses {outcome!r}, which is known only after the offer is made."
+            )
+    return found
 
 
 def _compute(expression: Expression, offers: Offers, price: Array | None) -> pl.Series:
@@ -90,7 +94,7 @@ def _compute(expression: Expression, offers: Offers, price: Array | None) -> pl.
     columns = {
         name: pl.Series(price)
         if name.lower() in replaced
-        else offers.table.typed(_find(offers, name, expression.label))
+        else offers.table.meant(_find(offers, name, expression.label))
         for name in expression.columns
     }
     return expression.evaluate(columns, len(offers))
@@ -100,15 +104,15 @@ def _one_a_row(given: Any, label: str, noun: str, offers: Offers) -> Array:
     try:
         if isinstance(given, pl.Series):
             given = given.cast(pl.Float64) if given.dtype.is_numeric() else given.to_list()
-        if np.asarray(given).dtype == bool:
-            raise TypeError("it gives true or false")
+        if (kind := np.asarray(given).dtype.kind) in "bcmM":
+            raise TypeError("it gives " + ("true or false" if kind == "b" else "no real number"))
         values = np.asarray(given, dtype=float)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{label} does not give a {noun}: {str(error)[:200]}.") from error
     if values.shape not in ((), (len(offers),)):
         raise InputError(f"{label} has shape {values.shape}, but the log has {len(offers)} rows.")
     values = np.broadcast_to(values, len(offers))
-    missing = np.flatnonzero(~np.isfinite(values))
+    missing = np.flatnonzero(~(np.abs(values) <= LARGEST))
     if len(missing):
         raise InputError(
             f"{label} gives no {noun} for row {missing[0] + 1}{offers.table.place} "

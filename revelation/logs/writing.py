@@ -36,10 +36,10 @@ def writable(path: Place, inputs: Iterable[Place | None] = (), suffix: str = "")
                     raise InputError(f"{str(path)!r} is an input. Write to another file.")
             if not target.is_file() or not os.access(target, os.W_OK):
                 raise InputError(f"{str(path)!r} cannot be written: it is no writable file.")
-        if not target.name.lower().endswith(suffix):
-            raise InputError(f"{str(path)!r} must end in {suffix}.")
         if not target.parent.is_dir():
             raise InputError(f"{str(path)!r} cannot be written: its folder does not exist.")
+        if not target.name.lower().endswith(suffix):
+            raise InputError(f"{str(path)!r} must end in {suffix}.")
         TemporaryDirectory(prefix=".", dir=target.parent).cleanup()
     return target
 

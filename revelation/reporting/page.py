@@ -7,6 +7,7 @@ import warnings
 from base64 import b64encode
 from collections.abc import Callable
 from importlib.metadata import version
+from itertools import takewhile
 from typing import Any
 
 import matplotlib.style
@@ -45,17 +46,19 @@ _PAGES.filters["sentence"] = wording.sentence
 _PAGES.tests["table"] = lambda block: isinstance(block, Table)
 
 
-def report(result: Result, path: Place) -> None:
+def report(answer: Any, path: Place) -> None:
     """Write the result as a page: the answer, what the data show, the assumptions and the checks.
 
     The page has no scripts, loads nothing, and holds no customer's row.
 
     Args:
-        result: From `evaluate` or `load`.
+        answer: From `evaluate`, `optimize` or `load`.
         path: A file name that ends in .html.
     """
     writable(path, suffix=".html")
-    prices = has_prices(checked(result))
+    chosen = hasattr(answer, "winners_curse")
+    result = checked(answer.result if chosen else answer)
+    prices = has_prices(result)
     plots: dict[str, Callable[..., Any]] = {**_ANY_LOG, **(_PRICES if prices else {})}
     pictures, left_out = {}, {}
     for name in track(list(plots), "Drawing the report"):
@@ -69,12 +72,17 @@ def report(result: Result, path: Place) -> None:
         except InputError as error:  # A margin that is defined only at some prices, say.
             left_out[name] = str(error)
     reading = wording.Reading(result)
+    headline, *opening = reading.headline(), *reading.answer()
+    cautions = answer.warnings if chosen else []
+    if chosen:  # A recommendation opens with its own sentences.
+        headline, *opening = (s for s in takewhile(bool, answer.document()) if s not in cautions)
     page = _PAGES.get_template("page.html").render(
         result=result,
         reading=reading,
-        headline=reading.headline(),
-        answer=list(reading.answer()),
-        document=result.document(),
+        headline=headline,
+        answer=opening,
+        notes=[*cautions, *result.notes],
+        document=answer.document(),
         words=wording,
         pictures=pictures,
         left_out=left_out,

@@ -22,11 +22,14 @@ def save(what: Any, path: Place, *, rows: bool = False) -> None:
     """Write a result or a fit to one netCDF file, whole or not at all.
 
     Args:
-        what: From `evaluate` or `fit`. A price log's result is saved with its fit.
+        what: From `evaluate` or `fit`. A price log's result is saved with its fit. Of what
+            `optimize` returns, the `result` is saved, with the warnings among its notes.
         path: A file name that ends in .nc.
         rows: Also save the price log, with every column, and each policy's price for each row.
     """
     writable(path, suffix=".nc")
+    if hasattr(what, "winners_curse"):
+        what = replace(what.result, notes=(*what.warnings, *what.result.notes))
     result, document = what if isinstance(what, Result) else None, {}
     fit = result.fit if result else what
     if rows:
