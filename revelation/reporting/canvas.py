@@ -50,7 +50,8 @@ def short(text: str, width: int, lines: int = 1) -> str:
 
 def finish(ax: Axes, x: str, y: str = "", columns: int = 3) -> Axes:
     """Name the axes, and put the legend above them, where it hides nothing."""
-    ax.set_xlabel(short(x, int(10 * inches(ax)), 2), **LITERAL)
+    # With no name for the vertical axis, the policies' names are there, and take up room.
+    ax.set_xlabel(short(x, int((10 if y else 6.5) * inches(ax)), 2), **LITERAL)
     ax.set_ylabel(short(y, 36, 2), **LITERAL)
     ax.grid(axis="y" if y else "x", color=FAINT)
     legend = ax.legend(

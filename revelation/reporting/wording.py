@@ -93,7 +93,7 @@ class Reading:
         if close:
             rivals = " or ".join(close) if len(close) < 3 else f"{len(close)} other policies"
             yield f"These ranges leave room for {rivals} to do as well or better."
-        elif others:
+        elif others and all(policy.status == "identified" for policy in result.policies):
             yield "Its whole range lies above that of every other policy here."
         if len(close) >= 3:
             yield "The highest of many close estimates tends to be too high."
@@ -109,7 +109,9 @@ class Reading:
             yield False, "The logged prices depend on something that is not among the features."
         if all(policy.status == "identified" for policy in result.policies):
             yield True, "Every policy takes only actions whose rewards this log can measure."
-        compared = [p for p in result.policies if (p.estimators or {}).get("dr")]
+        # A general log's value is a weighted estimate itself, so it could hardly disagree.
+        modelled = () if "value" in result.diagnostics else result.policies
+        compared = [p for p in modelled if (p.estimators or {}).get("dr")]
         apart = [policy for policy in compared if _disagrees(policy)]
         if compared and not apart:
             yield (
