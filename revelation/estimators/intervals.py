@@ -71,6 +71,8 @@ class Mean:
         size = mean * (1 - mean) / variance - 1
         if size <= 0:
             return float(self.least)
+        if min(mean, 1 - mean) * size > 1e8:  # SciPy's beta quantile is slow here, or NaN.
+            return float(self.least + span * min(mean + ndtri(tail) * variance**0.5, share))
         quantile = betaincinv(mean * size, (1 - mean) * size, tail)
         return float(self.least + span * min(quantile, share))
 

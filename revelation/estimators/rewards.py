@@ -186,7 +186,7 @@ def _named(name: str) -> Any:
     from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 
     known = {
-        "boosting": HistGradientBoostingRegressor(max_iter=60, max_leaf_nodes=15),
+        "boosting": HistGradientBoostingRegressor(max_leaf_nodes=15),
         "forest": RandomForestRegressor(50, min_samples_leaf=10, max_features=0.5),
     }
     if name not in known:

@@ -63,7 +63,8 @@ def _looks(log: BanditLog, by: str | None) -> tuple[Array, Array]:
     else:
         column = log.table.typed(by)
         log.table.refuse(by, column.is_null(), "names no time")
-        when = column.to_numpy()
+        whole = column.dtype.is_float() and ((column % 1 == 0) & (column.abs() < 2**53)).all()
+        when = (column.cast(int) if whole else column).to_numpy()
     names, look = np.unique(when, return_inverse=True)
     if len(names) > MAX_LOOKS:
         raise InputError(f"{by!r} has {len(names):,} values; the limit is {MAX_LOOKS:,} looks.")

@@ -13,7 +13,7 @@ from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.estimators.bandit_support import feature_matrix, segments
 from revelation.estimators.crossfit import Folds
-from revelation.estimators.intervals import Mean
+from revelation.estimators.intervals import Estimate, Mean
 from revelation.estimators.moments import Moments
 from revelation.estimators.slates import reordered, reweighting, slot_effects
 from revelation.evaluation.bandit_ladder import Ends, Ladder, summarise
@@ -35,12 +35,7 @@ def evaluate_orders(log: BanditLog, policies: Mapping[str, Any], level: float, s
         summarise(name, pages.ladder(_keys(log, name, policy)), level, random)
         for name, policy in policies.items()
     ]
-    effects = {
-        f"{name:g}": None
-        if np.isnan(column).any()
-        else asdict(pages.effect(column).interval(level))
-        for name, column in zip(pages.names, pages.effects.T, strict=True)
-    }
+    effects = {f"{name:g}": pages.effect(slot, level) for slot, name in enumerate(pages.names)}
     listed = ", ".join(f"{e['estimate']:.2f}" if e else "unknown" for e in effects.values())
     earned = Moments.of({"reward": log.reward}, log.count, pages.unit).mean("reward", least, most)
     return Result(
@@ -101,8 +96,16 @@ class _Pages:
         matrix = np.column_stack([feature_matrix(log, folds), height[log.action]])
         return segments(log, matrix, self.slot, folds) * len(log.times) + log.action
 
-    def effect(self, lines: Array) -> Mean:
-        return self._mean(lines, 0.0, 10 * max(lines.max(), 1.0), 0.0)
+    def effect(self, slot: int, level: float) -> dict[str, float] | None:
+        """Relative to the first slot. The interval allows for one more click than was seen."""
+        lines = self.effects[:, slot]
+        if np.isnan(lines).any():
+            return None
+        if not slot:
+            return asdict(Estimate(1.0, 1.0, 1.0))
+        most = 10 * max(lines.max(), 1.0)
+        clicks = self.log.reward[self.slot == 0].sum() / self.log.reward_range[1]
+        return asdict(self._mean(lines, 0.0, most, 1 / (most * max(clicks, 1))).interval(level))
 
     def ladder(self, key: Array) -> Ladder:
         log, slots = self.log, len(self.names)
@@ -141,9 +144,7 @@ class _Pages:
     def _mean(self, lines: Array, least: float, most: float, leverage: float) -> Mean:
         """The jackknife's variance covers the slot effects' own error too."""
         variance = (self.groups - 1) * np.var(lines[1:])
-        return Mean(
-            float(lines[0]), float(variance), max(leverage, 1e-9), float(least), float(most)
-        )
+        return Mean(float(lines[0]), float(variance), leverage, float(least), float(most))
 
 
 def _keys(log: BanditLog, name: str, policy: Any) -> Array:

@@ -105,6 +105,8 @@ def at_positions(matrix: Array, log: BanditLog, what: str) -> Array:
 def _from_text(log: BanditLog, text: str, what: str) -> Target:
     table, size = log.table, len(log.actions)
     column, label = bool(table.matches(text)), log.actions.code(text) < size
+    if column and label and table.find(text) in log.reward_columns:
+        column = False  # Reward columns are often named after their actions.
     if column and label:
         raise InputError(
             f"{what}: {text!r} is both a column and an action. "

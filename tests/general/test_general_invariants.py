@@ -75,6 +75,12 @@ def test_units_change_only_the_scale(frame, known):
     assert cents == pytest.approx(scaled, rel=1e-5, abs=1e-4)
 
 
+def test_the_largest_counts_give_finite_figures():
+    frame = pd.DataFrame({"a": [0, 0, 1], "r": [1, 0, 0.5], "n": 10**15})
+    found = figures(frame, [0, 1, "uniform"], action="a", reward="r", count="n")
+    assert found["1", "value.lower"] == pytest.approx(0.5)
+
+
 def test_the_order_of_revealed_sets_changes_nothing():
     random = np.random.default_rng(0)
     cells = np.where(random.random((300, 4)) < 0.5, random.integers(2, size=(300, 4)), np.nan)

@@ -230,7 +230,7 @@ def test_bad_input_is_refused(change, roles, options, why):
         ("a,r,p\nred,yes,.5\nblue,no,.5", "--action a --reward r --propensity p --policy red", 1),
         ("a,r\nu,4\nv,-2", "--action a --reward r --reward-range -5,5 --policy m=u=.5,v=.5", 1),
         ("a,r\n0,1\n1,0", "--action a --reward r --schedule adaptive --policy uniform", 0.5),
-        ("i,ru,rv\n1,1,\n2,0,1\n3,,", "--reward u=ru,v=rv --logging u=.5,v=.5 --policy u", 2 / 3),
+        ("i,u,v\n1,1,\n2,0,1\n3,,", "--reward u=u,v=v --logging u=.5,v=.5 --policy u", 2 / 3),
         ("1:-1:0.5 | f\n2:0:0.5 | g", "--format vw --regressor forest --policy 1", 1),
     ],
 )

@@ -1,8 +1,10 @@
 """Logs with no propensities: scavenging, its intervals, and reordering ads."""
 
+import json
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -130,6 +132,18 @@ def test_the_value_of_a_reordering_is_covered():
     assert abs(np.mean(errors, axis=0)[0]) < 0.005 < abs(np.mean(errors, axis=0)[1])
     assert result["same"].value.estimate == pytest.approx(columns["click"].mean())
     assert result["same"].lift.upper == 0
+
+
+def test_a_slot_with_no_clicks_has_an_interval_and_row_order_changes_nothing():
+    frame = pd.DataFrame(ad_pages(200, 0, effects=(1.0, 0.5, 0.0))[0])
+    forwards, backwards = (
+        rv.evaluate(rv.read_log(rows, **ADS), {"p": "-quality"}) for rows in (frame, frame[::-1])
+    )
+    effects = json.loads(json.dumps(forwards.to_dict(), allow_nan=False))["diagnostics"]
+    assert list(effects["slot_effects"]["1"].values()) == [1, 1, 1]
+    assert effects["slot_effects"]["3"]["estimate"] == 0 < effects["slot_effects"]["3"]["upper"]
+    assert forwards["p"].status == "bounded"
+    assert vars(backwards["p"].bounds) == pytest.approx(vars(forwards["p"].bounds))
 
 
 def test_ads_that_never_change_slots_give_only_bounds():
