@@ -23,6 +23,8 @@ from revelation.logs.targets import Target
 
 #: The share of customers at an end of their logged range that is worth a warning.
 _NOTABLE = 0.05
+#: The same for a flat price: the chance that an end of the range earns as much as the choice.
+_PLAUSIBLE = 0.1
 
 
 @dataclass(frozen=True)
@@ -66,13 +68,13 @@ def flat(
     bounds = [bounds_interval(x.sharp("low"), x.sharp("high"), level) for x in found]
     score = _flat_score(menu, found, bounds, objective)
     best, draws = int(score.argmax()), np.array([ladder.draws for ladder in found])
-    if objective == "supported" and np.isinf(menu.above[0]).all():
+    if objective in ("supported", "worst") and np.isinf(menu.above[0]).all():
         way = "below" if log.columns.rising else "above"
         raise InputError(
             f"Every allowed price lies {way} those logged, where the log says nothing. Test some "
             "with design, or choose the objective mean to let the prior decide."
         )
-    contender = (draws >= draws[best]).mean(axis=1) > (1 - level) / 2
+    chance = (draws >= draws[best]).mean(axis=1)
     candidates = [
         Candidate(
             float(log.columns.sign * prices[at]) + 0.0,
@@ -80,14 +82,16 @@ def flat(
             Estimate.from_draws(draws[at], level),
             bounds[at],
             float(score[at]),
-            bool(contender[at]),
+            bool(chance[at] > (1 - level) / 2),
         )
         for at in range(len(prices))
     ]
     hopeful = np.array([ends.high > draws[best].mean() for ends in bounds])
-    lines = prices, menu.mean(menu.covered) > 0.5, contender, hopeful
+    plausible = (chance > _PLAUSIBLE) & (menu.sold[:, 0] | (prices == prices[best]))
+    lines = prices, menu.mean(menu.covered) > 0.5, plausible, hopeful
     outside = _outside(log, limits, np.ones(1), *(line[:, None] for line in lines))
-    lucky = 0.0 if found[best].is_logging else _flat_curse(log, menu, found, score, objective, seed)
+    settled = found[best].is_logging or not menu.sold.any()
+    lucky = 0.0 if settled else _flat_curse(log, menu, found, score, objective, seed)
     ordered = sorted(candidates, key=lambda candidate: candidate.price)
     return Choice(candidates[best].price, lucky, outside), ordered
 
@@ -135,11 +139,22 @@ def _flat_curse(
     taken = np.clip(drawn - modelled, 0, residual) / residual
     # Prices that lean on the same logged one share its luck.
     source = np.unique(menu.mean(np.where(np.isinf(at), 0, at)), return_inverse=True)[1]
-    noise = np.random.default_rng([seed, 1]).standard_normal((len(errors), len(score)))
+    rng = np.random.default_rng([seed, 1])
+    noise = rng.standard_normal((len(errors), len(score)))
     noise = noise[:, source] * np.sqrt(residual)
+    if np.average(log.sample.lower == log.sample.upper, weights=log.sample.weight) > 0.5:
+        noise = _bridge(1 - menu.mean(menu.demands[0]), len(errors), rng) * np.sqrt(sharp)
     reported = errors + (taken * noise)[..., None]
     scored = errors + noise[..., None] if objective in ("worst", "regret") else reported
     return max(float(curse.excess(score[:, None], scored, reported)[0]), 0.0)
+
+
+def _bridge(refusing: Array, draws: int, rng: np.random.Generator) -> Array:
+    """Standard errors at each price where valuations are seen exactly, so prices share rows."""
+    steps = np.maximum(np.diff(refusing, prepend=0, append=1), 1e-12)
+    walk = np.cumsum(rng.standard_normal((draws, len(steps))) * np.sqrt(steps), axis=1)
+    tied = walk[:, :-1] - walk[:, -1:] * refusing
+    return tied / tied.std(axis=0)
 
 
 def _variances(ladder: Ladder) -> tuple[float, float, float]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from revelation.arrays import Array
 from revelation.decisions.choice import flat_ladders
-from revelation.decisions.limits import Limits
+from revelation.decisions.limits import Limits, rounded
 from revelation.decisions.plan import Arm, Forecast, Plan
 from revelation.decisions.rehearsal import poolable, rehearse
 from revelation.decisions.variants import settings
@@ -123,7 +123,7 @@ def _wanted(asked: list[Array], count: Array) -> Array:
     if len(prices) <= _MOST_PRICES:
         return prices
     grid = np.quantile(prices, np.linspace(0, 1, _GRID), method="inverted_cdf", weights=mass)
-    return np.append(grid, prices[mass > mass.sum() / _MOST_PRICES])
+    return np.append(rounded(np.unique(grid)), prices[mass > mass.sum() / _MOST_PRICES])
 
 
 def _loading(offers: Offers, price: Array, tested: Array) -> Array:
@@ -147,7 +147,7 @@ def _cost(now: Result, tested: Array, sizes: Array, seed: int) -> tuple[Estimate
         usual, against = found[0].logging.draws, "the logging policy"
     else:
         values = now.draws["value"].reshape(-1, len(now.policies))
-        best = int(values.mean(axis=0).argmax())
+        best = int(np.argmax([policy.bounds.low for policy in now.policies]))
         usual, against = values[:, best], f"the policy {now.policies[best].name}"
     lost = np.sort([usual - ladder.draws for ladder in found], axis=1)
     return Estimate.from_draws(sizes @ lost, now.level), against

@@ -53,7 +53,8 @@ class Limits:
         """The listed prices, or else the wanted ones moved within the limits. In order."""
         if self.listed is not None:
             return self.listed
-        return distinct(np.clip(wanted, self.least, self.most), np.ones(len(wanted)))[0]
+        tidy = [float(f"{price:.12g}") for price in wanted]  # 25 × 1.1 is 27.500000000000004.
+        return distinct(np.clip(tidy, self.least, self.most), np.ones(len(wanted)))[0]
 
     def candidates(self, log: PricingLog, fit: Fit, between: bool) -> Array:
         """The logged prices. With `between`, also a grid from the floor to the ceiling."""
@@ -62,17 +63,17 @@ class Limits:
         high = self.most if math.isfinite(self.most) else wanted[-1]
         if comparable.anchor.feature or not comparable.classes.atom.all():
             repeated = comparable.classes.centre[comparable.classes.atom]
-            wanted = _rounded(wanted) if len(wanted) > _STEPS else wanted
+            wanted = rounded(wanted) if len(wanted) > _STEPS else wanted
             if not comparable.anchor.feature and len(repeated) <= _STEPS:
                 wanted = np.append(wanted, repeated)
         if between and high > up(low):
-            grid = _rounded(np.linspace(low, high, _STEPS + 1))
+            grid = rounded(np.linspace(low, high, _STEPS + 1))
             wanted = np.r_[wanted, low, high, np.clip(grid, low, high)]
         return self.near(wanted)
 
 
-def _rounded(prices: Array) -> Array:
-    """To the greatest power of ten that keeps most of them apart."""
+def rounded(prices: Array) -> Array:
+    """Distinct prices in order, to the greatest power of ten that keeps most of them apart."""
     return np.round(prices, -math.floor(math.log10(np.median(np.diff(prices))) + 1e-6))
 
 

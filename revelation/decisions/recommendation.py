@@ -107,21 +107,23 @@ class Recommendation(Displayed):
         if self.usual_prices:
             low, _, high = (f"{price:.6g}" for price in self.usual_prices)
             return f"Each customer gets the price with {aim}: mostly {low} to {high}."
-        which = "best price tried so far" if self.outside else "best flat price"
-        which = which if self.best.status == "identified" else "best flat price"
+        which = "best price so far" if any(map(self._at_edge, self.outside)) else "best flat price"
         return f"The {which} is {self.flat_price:.10g}: it has {aim}."
+
+    def _at_edge(self, side: str) -> bool:
+        edge = self.candidates[-1 if side == "above" else 0]
+        return edge.price == self.price and edge.status == "identified"
 
     def _beyond(self) -> Iterator[str]:
         for side, share in self.outside.items():
             end, least = ("highest", "least") if side == "above" else ("lowest", "most")
             start = f"The best price may lie {side} the logged range"
-            edge = self.candidates[-1 if side == "above" else 0]
             if self.policy:
                 yield f"{start} for {percent(share)} of customers. Test prices {side} it."
-            elif edge.price == self.price and edge.status == "identified":
+            elif self._at_edge(side):
                 yield (
-                    f"{start}: it is at {least} {edge.price:.10g}, the {end} logged price, and "
-                    f"unknown {side} it. Test prices {side} it."
+                    f"{start}: it is at {least} {self.flat_price:.10g}, the {end} logged price, "
+                    f"and unknown {side} it. Test prices {side} it."
                 )
             else:
                 yield f"{start}, where the log cannot show demand. Test prices {side} it."
@@ -130,7 +132,8 @@ class Recommendation(Displayed):
         best, gain = self.best, self.gain
         if not self.sold:
             yield "Nobody accepted any price, so the log cannot rank them."
-        elif best.value.estimate <= 0:
+            return
+        if best.value.estimate <= 0:
             yield "No allowed price is expected to earn anything."
         for name, limit in zip(("floor", "ceiling"), self.limits, strict=True):
             if limit is not None and limit == self.price:

@@ -17,6 +17,7 @@ from revelation.evaluation.table import cell
 from revelation.progress import track
 
 REPORTED = "as reported"
+_SAVED = "This result lacks its log or a policy's rule. Evaluate it again to try other models."
 
 
 @dataclass(frozen=True)
@@ -96,13 +97,13 @@ def sensitivity(
         raise InputError(f"Expected a result of evaluate or optimize, not {type(result).__name__}.")
     check_options(result.level, seed)
     if variants is None:
-        variants = usual_variants(result) if result.log is not None else {}
+        variants = usual_variants(result) if _refittable(result) else {}
     if not isinstance(variants, Mapping) or not all(
         isinstance(options, Mapping) and name != REPORTED for name, options in variants.items()
     ):
         raise InputError("variants maps names of your own to dicts of options for evaluate.")
-    if variants and result.log is None:
-        raise InputError("This result has no log, so it cannot be refitted. Evaluate it again.")
+    if variants and not _refittable(result):
+        raise InputError(_SAVED)
     found, notes = {REPORTED: result}, list(_notes(result, bool(variants)))
     for name, options in track(list(variants.items()), "Trying other models"):
         try:
@@ -116,6 +117,10 @@ def sensitivity(
     return Sensitivity(result.rows, result.level, policies, notes)
 
 
+def _refittable(result: Result) -> bool:
+    return result.log is not None and all(p.name in result.targets for p in result.policies)
+
+
 def _again(result: Result, options: Mapping[str, Any], seed: int) -> Result:
     found = evaluate(result.log, result.targets, level=result.level, seed=seed, **options)
     if curses := result.diagnostics.get("winners_curse"):
@@ -126,8 +131,8 @@ def _again(result: Result, options: Mapping[str, Any], seed: int) -> Result:
 
 
 def _notes(result: Result, varied: bool) -> Iterator[str]:
-    if result.log is None:
-        yield "This result has no log, so other models were not tried."
+    if not _refittable(result):
+        yield _SAVED
     elif not varied and result.log.kind == "bandit":
         yield "These values use no prior and no model of the features, so there is none to vary."
     if not any(policy.lift for policy in result.policies):

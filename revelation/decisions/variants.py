@@ -38,7 +38,7 @@ def usual_variants(result: Result) -> Variants:
         scales = {kind: min(max(factor * scale, 1e-6), 100) for kind, scale in scales.items()}
         found[f"priors {_FACTOR} times {name}"] = {**own, "prior_scales": scales}
     alone = [family.__name__ for family in own["family"]]
-    for family in AVERAGED if log.columns.context else ("plain", "bending", "dirichlet"):
+    for family in AVERAGED if log.columns.context else ("cliffs", "plain", "dirichlet"):
         if alone != [family]:
             found[f"{family} family alone"] = {**own, "family": family}
     # A poor family is what NUTS is slowest on, and its place matters more here than its width.
