@@ -8,7 +8,8 @@ from scipy.special import betaincinv, ndtr, ndtri, softmax
 from revelation.arrays import Array
 from revelation.demand.posterior import DRAWS
 
-_SCALES = np.exp(np.linspace(-5.0, 16.0, 106))
+SCEPTIC = 0.15
+_SCALES = np.exp(np.linspace(-5.0, 17.0, 111))
 
 
 def uniform(rng: np.random.Generator) -> Array:
@@ -20,31 +21,39 @@ def normal(rng: np.random.Generator) -> Array:
     return ndtri(uniform(rng))
 
 
-def bias_scale(spread: float, customers: float, events: float) -> float:
-    """The median scale of the bias of a model whose own sd is `spread`.
+def bias_scale(customers: float, events: float) -> float:
+    """The median scale of a model's bias, in the model's own sds.
 
     A wrong shape does not fade as rows are added, so past 5,000 the scale stops shrinking.
     With only a handful of `events`, the rarer outcome, nothing has tested the shape at all.
     """
-    return spread * max(0.015 * max(customers / 5_000, 1.0) ** 0.5, 1 / (1 + (events / 4) ** 1.5))
+    return max(0.007 * max(customers / 5_000, 1.0) ** 0.5, 1 / (1 + (events / 4) ** 1.5))
 
 
-def bias(measured: float, noise: float, scale: float, pick: Array, draw: Array) -> Array:
+def bias(
+    measured: float, noise: float, spread: float, scale: float, pick: Array, draw: Array
+) -> Array:
     """Draws of the model's bias, given an unbiased measure of it whose variance is `noise`.
 
-    The bias is Normal around zero, with a half-Cauchy sd of this `scale`. The heavy tail lets the
-    measure win once it is clear, so with enough rows an identified value converges to the truth
-    whatever the model's shape.
+    The bias is Normal around zero, and its sd is half-Cauchy with `scale`, in units of `spread`.
+    The heavy tail lets the measure win once it is clear, so with enough rows an identified value
+    converges to the truth whatever the model's shape. That prior sets the draws' mean. Their
+    spread is the error of that mean as a sceptic sees it, whose scale is at least `SCEPTIC`.
     """
-    if noise <= 0 or scale <= 0:
+    if noise <= 0 or spread <= 0:
         return np.zeros(DRAWS)
-    prior = (scale * _SCALES) ** 2
-    evidence = -0.5 * (measured**2 / (prior + noise) + np.log1p(prior / noise))
-    chance = softmax(evidence + np.log(_SCALES / (1 + _SCALES**2)))
-    trusted = prior / (prior + noise)
+
+    def posterior(scale: float) -> tuple[Array, Array]:
+        """The chance of each sd, and how far the measure is trusted under it."""
+        prior = (scale * spread * _SCALES) ** 2
+        evidence = -0.5 * (measured**2 / (prior + noise) + np.log1p(prior / noise))
+        return softmax(evidence + np.log(_SCALES / (1 + _SCALES**2))), prior / (prior + noise)
+
+    mean = measured * np.dot(*posterior(scale))
+    chance, trusted = posterior(max(scale, SCEPTIC))
     drawn = trusted[np.searchsorted(np.cumsum(chance)[:-1], pick)]
-    draws = drawn * measured + np.sqrt(drawn * noise) * draw
-    return draws - draws.mean() + measured * (chance @ trusted)
+    errors = drawn * measured + np.sqrt(drawn * noise) * draw - mean
+    return mean + (errors - errors.mean()) * np.sqrt(np.mean(errors**2) / errors.var())
 
 
 def within(draws: Array, least: float, most: float, linearised: bool) -> Array:

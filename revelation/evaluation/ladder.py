@@ -183,8 +183,8 @@ class Ladder(Summed):
             customers, repeats = self.customers, self.fit.repeats
             sales = logging.sums["sales"] if logging else customers / 2
             events = min(sales, customers - sales) / repeats
-            scale = draws.bias_scale(float(rest.std()), customers / repeats, max(events, 0.0))
-            bias = draws.bias(measured, noise, scale, pick, draw)
+            scale = draws.bias_scale(customers / repeats, max(events, 0.0))
+            bias = draws.bias(measured, noise, float(rest.std()), scale, pick, draw)
         else:
             bias = measured + noise**0.5 * draw
         return self.within(model + spread * own + bias)
