@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING, Any
 from revelation.errors import ConvergenceError, InputError
 
 if TYPE_CHECKING:
+    from revelation.decisions.best import optimize as optimize
+    from revelation.decisions.experiment import design as design
+    from revelation.decisions.robustness import sensitivity as sensitivity
+    from revelation.evaluation.bandit_sequence import confidence_sequence as confidence_sequence
     from revelation.evaluation.curve import demand_curve as demand_curve
     from revelation.evaluation.evaluate import evaluate as evaluate
     from revelation.evaluation.fit import fit as fit
@@ -16,15 +20,25 @@ if TYPE_CHECKING:
     from revelation.identification import identify as identify
     from revelation.logs.read import read_log as read_log
     from revelation.processes import Process as Process
+    from revelation.reporting import report as report
+    from revelation.saving import load as load
+    from revelation.saving import save as save
 
 _HOMES = {
     "Process": "processes",
     "Result": "evaluation.result",
+    "confidence_sequence": "evaluation.bandit_sequence",
     "demand_curve": "evaluation.curve",
+    "design": "decisions.experiment",
     "evaluate": "evaluation.evaluate",
     "fit": "evaluation.fit",
     "identify": "identification",
+    "load": "saving",
+    "optimize": "decisions.best",
     "read_log": "logs.read",
+    "report": "reporting",
+    "save": "saving",
+    "sensitivity": "decisions.robustness",
 }
 _FOLDERS = {
     "decisions",
