@@ -172,19 +172,28 @@ def _lines(database: Any, copy: Path, wanted: set[str]) -> tuple[pl.DataFrame, s
 
 
 def _sheet(book: bytes, wanted: set[str]) -> pl.DataFrame:
-    """The first sheet: once as text to find the header, and then with its numbers as they are."""
+    """Every sheet as text to find the header, and then its sheet with the numbers as they are."""
 
-    def read(**options: Any) -> pl.DataFrame:
+    def read(**options: Any) -> Any:
         options |= {"drop_empty_rows": False, "drop_empty_cols": False, "raise_if_empty": False}
         return pl.read_excel(book, has_header=False, **options)
 
-    cells = _trimmed(read(infer_schema_length=0, read_options={"skip_rows": 0}))
-    if _filled(cells).is_empty():
+    sheets = read(sheet_id=0, infer_schema_length=0, read_options={"skip_rows": 0})
+    sheets = {name: _trimmed(cells) for name, cells in sheets.items() if len(_filled(cells)) > 1}
+    if not sheets:
         return pl.DataFrame()
+    named = {name: max(_fits(c.head(_TITLE_ROWS).rows(), wanted))[0] for name, c in sheets.items()}
+    best, *rivals = (name for name in named if named[name] == max(named.values()))
+    if rivals and named[best] == len(wanted):
+        raise InputError(
+            f"The sheets {best!r} and {rivals[0]!r} both have the log's columns. "
+            "Put the whole log on one sheet, in a workbook with no other like it."
+        )
+    cells = sheets[best]
     at = _header(cells, wanted)
     if at + 1 == len(cells):
         return pl.DataFrame()
-    body = read(infer_schema_length=None, read_options={"skip_rows": at + 1})
+    body = read(sheet_name=best, infer_schema_length=None, read_options={"skip_rows": at + 1})
     return _named(cells.row(at), _filled(body))
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from xlsxwriter import Workbook
 
 import revelation as rv
 from revelation.cli.app import main
@@ -49,10 +50,10 @@ def sheet(frame, **options):
 
 
 def titled_sheet(frame):
-    from xlsxwriter import Workbook
-
     data = io.BytesIO()
     with Workbook(data) as book:
+        book.add_worksheet().write_column(0, 0, ["About this export", "price"])
+        book.add_worksheet()
         page = book.add_worksheet()
         page.write_row(1, 1, ["Offers", "May"])
         for at, row in enumerate([headed(frame).columns, *frame.rows()]):
@@ -222,6 +223,14 @@ def test_a_file_of_another_kind_than_its_name(written, refusal, name):
     path = written("price,bought\n10,1\n", name)
     message = refusal("demand", path, "--price", "price", "--bought", "bought")
     assert f"{name} could not be read" in message
+
+
+def test_a_log_on_two_sheets_is_not_read_by_half(clean, tmp_path):
+    with Workbook(tmp_path / "log.xlsx") as book:
+        clean.write_excel(book, "May")
+        clean.write_excel(book, "June")
+    with pytest.raises(rv.InputError, match="'May' and 'June'"):
+        offers(tmp_path / "log.xlsx")
 
 
 def test_frames_keep_their_masks_and_categories():
