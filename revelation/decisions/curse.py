@@ -91,7 +91,9 @@ def discounted(result: Result, curses: Mapping[str, float], seed: int) -> Result
         if not curses.get(policy.name):
             continue
         value = draws["value"][..., at]
-        share = 2 * uniform(np.random.default_rng([seed, at])).reshape(value.shape)
+        # Counted from the end, so the flat price gets the same draws alone or after a rival.
+        rng = np.random.default_rng([seed, len(policies) - at])
+        share = 2 * uniform(rng).reshape(value.shape)
         cut = np.minimum(share * curses[policy.name], value - min(value.min(), 0.0))
         for drawn in draws.values():
             drawn[..., at] -= cut
