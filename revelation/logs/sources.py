@@ -9,7 +9,7 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -132,7 +132,9 @@ def _as_utf8(path: Path, encoding: str | None) -> Iterator[tuple[Any, Path]]:
         ):
             out.write(text.read(1).removeprefix("\ufeff"))
             shutil.copyfileobj(text, out)
-        database.execute("set enable_progress_bar=false")
+        # In Jupyter without ipywidgets there is no bar, and DuckDB refuses even to turn it off.
+        with suppress(duckdb.InvalidInputException):
+            database.execute("set enable_progress_bar=false")
         yield database, copy
 
 
