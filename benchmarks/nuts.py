@@ -1,17 +1,17 @@
 """The default inference beside NumPyro's own NUTS on the same model, at 5,000 rows.
 
-    python -m benchmarks.nuts [FAMILY]
+    python -m benchmarks.nuts
 
-Stock NUTS runs with its defaults, for 1,000 draws after 1,000 of warm-up. The reference is a longer
-run whose coefficients are not centred, since the learned scales make funnels. All three sample or
-integrate over those scales. Values here are the model's own, on the log's customers.
+NUTS runs with its defaults, for 1,500 draws after 500 of warm-up, and samples the learned scales
+too. Those make funnels, which slow it badly, so it gets the model in uncentred form. Values here
+are the model's own, on the log's customers. Times are CPU seconds, compiling included.
 """
 
-import sys
 import time
 
 import jax
 import numpy as np
+import sklearn.tree  # noqa: F401  (so that no import is timed)
 from numpyro import handlers
 from numpyro.diagnostics import effective_sample_size
 from numpyro.infer import MCMC, NUTS
@@ -31,8 +31,8 @@ def sampled(model, warmup, draws):
 
 
 def timed(work):
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+    start = time.process_time()
+    return work(), time.process_time() - start
 
 
 def compare(name, family):
@@ -43,17 +43,17 @@ def compare(name, family):
     fast, seconds = timed(lambda: rv.fit(log, family=family).posterior)
     ours = fast.totals(features, prices, prices / ROWS, 0)[1]
     model = rv.demand.model(log, family)
-    _, stock_seconds = timed(lambda: sampled(model, 1_000, 1_000))
     uncentred = handlers.reparam(
         model, lambda site: LocScaleReparam(0) if "groups" in site.get("infer", {}) else None
     )
+    draws, stock_seconds = timed(lambda: sampled(uncentred, 500, 1_500))
     x, a = fast.design.customers(features, ROWS), fast.design.prices(prices)
 
     def values(draw):
         logits = handlers.substitute(rv.demand.FAMILIES[family], draw)(x, a)
         return (prices * jax.nn.sigmoid(logits)).mean(axis=1)
 
-    reference = np.asarray(jax.lax.map(values, sampled(uncentred, 700, 2_000))).T
+    reference = np.asarray(jax.lax.map(values, draws)).T
     sd = reference.std(axis=1)
     return {
         "market": name,
@@ -69,5 +69,4 @@ def compare(name, family):
 
 
 if __name__ == "__main__":
-    family = sys.argv[1] if sys.argv[1:] else "bending"
-    record("nuts", [compare(name, family) for name in ("logit", "curved")])
+    record("nuts", [compare("logit", "plain"), compare("curved", "bending")])

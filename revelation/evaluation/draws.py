@@ -8,7 +8,7 @@ from scipy.special import betaincinv, ndtr, ndtri, softmax
 from revelation.arrays import Array
 from revelation.demand.posterior import DRAWS
 
-SCEPTIC = 0.15
+SCEPTIC = 0.1
 _SCALES = np.exp(np.linspace(-5.0, 17.0, 111))
 
 
