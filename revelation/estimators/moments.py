@@ -29,10 +29,11 @@ class Moments:
     def of(cls, terms: Mapping[str, Array], count: Array, cluster: Array | None) -> Moments:
         """`cluster` holds small non-negative integers, one per row."""
         table = np.stack([np.ones(len(count)), *terms.values()])
-        counted = table * count
+        counted = table if (count == 1).all() else table * count
         if cluster is not None:
             table = counted = np.stack([np.bincount(cluster, row) for row in counted])
-        return cls((_ONE, *terms), counted.sum(axis=1), counted @ table.T)
+        products = counted @ table.T
+        return cls((_ONE, *terms), products[0] if cluster is None else table.sum(axis=1), products)
 
     def __add__(self, other: Moments) -> Moments:
         return Moments(self.names, self.totals + other.totals, self.products + other.products)

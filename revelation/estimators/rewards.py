@@ -52,7 +52,8 @@ class ActionMeans:
 
     def expected(self, rule: Rule) -> Array:
         log = self.log
-        left_out = log.chance(rule) * (self.logged - self.means[log.action])
+        left_out = self.logged - self.means[log.action]
+        left_out *= log.chance(rule)
         return rule.average(self.means) + log.per_row(left_out)
 
 

@@ -82,7 +82,7 @@ def moments_of(log: BanditLog, terms: Mapping[str, Array]) -> Moments:
 def weigh(log: BanditLog, target: Target, support: Support, model: RewardModel | None) -> Weights:
     """w = π(b|x)/p(b|x) where b is supported. Elsewhere a reward counts only for itself."""
     residual = log.reward - model.logged if model else log.reward
-    ones = np.ones(len(log))
+    ones = np.broadcast_to(1.0, len(log))
     if target.on_policy:
         target = replace(target, logged=ones, rule=None)
         return Weights(log, target, support, ones, residual, ones, log.reward - residual)
@@ -100,7 +100,8 @@ def weigh(log: BanditLog, target: Target, support: Support, model: RewardModel |
     supported, predicted = ones, None
     if target.rule:
         inside = target.rule.within(support.allowed)
-        supported = ones * inside.average(np.append(np.ones(len(log.actions)), 0.0))
+        known = np.append(np.ones(len(log.actions)), 0.0)
+        supported = np.broadcast_to(inside.average(known), len(log))
         predicted = model.expected(inside) if model else None
     if alone.any():
         weight = np.where(alone, target.logged, weight)

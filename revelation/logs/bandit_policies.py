@@ -194,6 +194,8 @@ def _from_values(log: BanditLog, given: Any, what: str) -> Target:
 
 def _are_probabilities(log: BanditLog, values: Array) -> bool:
     """Whether a flat array is one distribution for all rows, and not one action for each."""
+    if values.dtype.kind in "iu" and len(values) == len(log):
+        return False
     try:
         found = numbers(values, "")
     except InputError:
