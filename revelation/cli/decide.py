@@ -95,7 +95,11 @@ def optimize(
     options = {**limits.options(), **model.options(), "personalised": personal.personalised}
     found = rv.optimize(log.read(file), objective=objective, level=level, seed=seed, **options)
     if found.policy and personal.output and personal.id:
-        reading: dict[str, Any] = {"encoding": log.encoding, "decimal": log.decimal}
+        reading: dict[str, Any] = {
+            "encoding": log.encoding,
+            "decimal": log.decimal,
+            "dates": log.dates,
+        }
         found.policy.write(personal.apply or file, personal.output, id=personal.id, **reading)
     show(found, json)
     files.write(found)

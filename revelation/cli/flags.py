@@ -35,6 +35,8 @@ class LogFlags:
         An empty end is open, and equal ends give the valuation exactly.
     features
         Columns known before the offer, separated by commas.
+    categories
+        Features that are categories even if written in digits, separated by commas.
     propensity
         The column with the logged price's probability. Estimated when absent.
     logging
@@ -51,6 +53,8 @@ class LogFlags:
         The file's encoding, where it is not UTF-8.
     decimal
         The decimal mark, for a file in which 1,234 could be read either way.
+    dates
+        dmy or mdy, for a file in which 03/04/2026 could be read either way.
     scheduler
         The address of a Dask scheduler. The log is then a folder of Parquet files.
     """
@@ -60,6 +64,7 @@ class LogFlags:
     lower: str | None = None
     upper: str | None = None
     features: list[str] | None = None
+    categories: list[str] | None = None
     propensity: str | None = None
     logging: str | None = None
     count: str | None = None
@@ -68,13 +73,15 @@ class LogFlags:
     rising: bool = False
     encoding: str | None = None
     decimal: str | None = None
+    dates: str | None = None
     scheduler: str | None = None
 
     def read(self, file: Path, **more: Any) -> Any:
         """Call `read_log`."""
         from revelation.logs.distributed import open_on_cluster
 
-        keywords = {**asdict(self), "features": split(self.features)}
+        keywords = asdict(self)
+        keywords |= {name: split(keywords[name]) for name in ("features", "categories")}
         if self.logging is not None:
             keywords["logging"] = pairs([self.logging], "--logging")
         scheduler = keywords.pop("scheduler")

@@ -61,7 +61,7 @@ def _looks(log: BanditLog, by: str | None) -> tuple[Array, Array]:
     if by is None:
         when = np.arange(len(log)) * min(len(log), 50) // len(log) + 1
     else:
-        column = log.table.typed(by)
+        column = log.table.meant(by)
         log.table.refuse(by, column.is_null(), "names no time")
         whole = column.dtype.is_float() and ((column % 1 == 0) & (column.abs() < 2**53)).all()
         when = (column.cast(int) if whole else column).to_numpy()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -17,6 +16,7 @@ from revelation.logs.bandit_actions import (
     MAX_ACTIONS,
     Actions,
     action_column,
+    label_of,
     read_chances,
     summing_to_one,
 )
@@ -41,6 +41,7 @@ class Roles:
     propensity: str | None = None
     logging: Mapping[Any, Any] | None = None
     features: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
     count: str | None = None
     cluster: str | None = None
     reward_range: Sequence[float] | None = None
@@ -60,7 +61,7 @@ class Roles:
     def taken(self) -> list[str]:
         """The columns that say what happened, which cannot also be features."""
         named = [self.action, *self.rewards, self.propensity, self.cluster, self.event, self.slot]
-        return [name for name in named if isinstance(name, str)]
+        return [name for name in named if isinstance(name, str) and name]
 
     def check(self) -> None:
         wide = isinstance(self.reward, Mapping)
@@ -89,12 +90,7 @@ class Roles:
 
 
 def read_bandit(
-    source: Any,
-    *,
-    format: str | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-    **keywords: Any,
+    source: Any, reading: Mapping[str, Any], /, *, format: str | None = None, **keywords: Any
 ) -> BanditLog:
     """Read a table, an obp feedback dict, or with `format` a Vowpal Wabbit file."""
     known = [role.name for role in fields(Roles)]
@@ -106,20 +102,20 @@ def read_bandit(
     if format is not None:
         from revelation.logs.vowpal import read_vowpal
 
-        return read_vowpal(source, format, encoding, roles)
+        return read_vowpal(source, format, reading["encoding"], roles)
     if isinstance(source, Mapping) and "n_actions" in source:
         from revelation.logs.bandit_feedback import read_feedback
 
         return read_feedback(source, roles)
     roles.check()
-    log = from_table(read_table(source, [*roles.taken, *roles.features], encoding, decimal), roles)
-    if isinstance(source, str | os.PathLike) and log.table.frame.width == len(roles.rewards):
-        note = (
-            "A line of empty cells is no row. If some occasions revealed no reward, add a column "
-            "that every row fills, such as an id: without those rows the estimates are too high."
+    table = read_table(source, [*roles.taken, *roles.features], **reading)
+    if table.blank and not roles.action and table.frame.width == len(roles.rewards):
+        raise InputError(
+            "A row of empty cells could be a gap in the file, or an occasion that revealed no "
+            f"reward, and there are {table.blank:,}. Add a column that every occasion fills, such "
+            "as an id."
         )
-        return replace(log, notes=(*log.notes, note))
-    return log
+    return from_table(table, roles)
 
 
 def preset(
@@ -137,7 +133,9 @@ def preset(
     usable, notes = [], []
     for name in context:
         try:
-            usable += _features(table, [name], [(log.row, log.reward)], ()).get_columns()
+            usable += _features(
+                table, Roles(features=(name,)), [(log.row, log.reward)]
+            ).get_columns()
         except InputError as error:  # An id, say, which the user never asked to have as a feature.
             notes.append(f"{name!r} is not used as a feature. {str(error).partition('. ')[0]}.")
     return replace(log, features=pl.DataFrame(usable), notes=(*log.notes, *notes))
@@ -180,9 +178,7 @@ def from_table(table: Table, roles: Roles) -> BanditLog:
         propensity=propensity,
         sets=sets,
         reward_range=reward_range,
-        features=_features(
-            table, roles.features, [(row[p], reward[p]) for p in parts], roles.taken
-        ),
+        features=_features(table, roles, [(row[p], reward[p]) for p in parts]),
         count=count,
         cluster=cluster,
         action_column=roles.action and table.find(roles.action),
@@ -193,12 +189,11 @@ def from_table(table: Table, roles: Roles) -> BanditLog:
     return by_event(log, roles) if roles.event else on_pages(log, roles) if roles.slot else log
 
 
-def _features(
-    table: Table, names: Sequence[str], rewards: list[tuple[Array, Array]], taken: Sequence[str]
-) -> pl.DataFrame:
+def _features(table: Table, roles: Roles, rewards: list[tuple[Array, Array]]) -> pl.DataFrame:
     """Also refuse a reward in other units. `rewards` has each reward column's rows and values."""
     whole = len(rewards) == 1 and len(rewards[0][0]) == len(table)
-    features = read_features(table, names, rewards[0][1] if whole else np.zeros(len(table)), taken)
+    outcome = rewards[0][1] if whole else np.zeros(len(table))
+    features = read_features(table, roles.features, outcome, roles.taken, roles.categories)
     for row, reward in rewards if features.width else ():
         if len(row) < 20 or np.count_nonzero(reward != np.median(reward)) < 10:
             continue
@@ -257,6 +252,9 @@ def _actions(seen: Any, roles: Roles) -> Actions:
             f"There are {most:,} different actions; the limit is {MAX_ACTIONS:,}. "
             "Round or group an action that is a continuous amount."
         )
+    for listed in (roles.actions, roles.logging or ()):
+        if len(Actions.of(listed)) < len(set(map(label_of, listed))):
+            raise InputError("Two declared actions differ only in letter case. Rename one.")
     return Actions.of([*seen, *declared])
 
 

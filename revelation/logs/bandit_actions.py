@@ -41,6 +41,10 @@ def label_of(value: Any) -> Label:
     return int(number) if number.is_integer() else number
 
 
+def _folded(label: Label) -> Label:
+    return label.lower() if isinstance(label, str) else label
+
+
 def action_column(table: Table, name: str) -> pl.Series:
     """The column as numbers where that keeps its values apart, and otherwise as text."""
     column = table.frame[table.find(name)]
@@ -53,13 +57,17 @@ def action_column(table: Table, name: str) -> pl.Series:
 
 @dataclass(frozen=True)
 class Actions:
-    """Labels in order, numbers first. An action's code is its place, and any other's is `len`."""
+    """Labels in order, numbers first. An action's code is its place, and any other's is `len`.
+
+    Letter case does not count. Where one action is spelled two ways, all labels are in lower case.
+    """
 
     labels: tuple[Label, ...]
 
     @classmethod
     def of(cls, values: Iterable[Any]) -> Actions:
-        labels = set(map(label_of, values))
+        spelled = set(map(label_of, values))
+        labels = min(spelled, set(map(_folded, spelled)), key=len)
         return cls(tuple(sorted(labels, key=lambda label: (isinstance(label, str), label))))
 
     def __len__(self) -> int:
@@ -67,10 +75,10 @@ class Actions:
 
     @cached_property
     def _codes(self) -> dict[Label, int]:
-        return {label: code for code, label in enumerate(self.labels)}
+        return {_folded(label): code for code, label in enumerate(self.labels)}
 
     def code(self, value: Any) -> int:
-        return self._codes.get(label_of(value), len(self))
+        return self._codes.get(_folded(label_of(value)), len(self))
 
     def codes(self, column: pl.Series) -> Array:
         """A code for each cell. An empty cell gets `len`."""

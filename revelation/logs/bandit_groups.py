@@ -25,19 +25,19 @@ def by_event(log: BanditLog, roles: Roles) -> BanditLog:
     assert roles.event
     assert roles.action
     table = log.table
-    event, first = _groups(table, roles.event, [*roles.features, roles.count, roles.cluster])
+    event, first = _groups(table, roles.event, [*log.features, *_shared(log, roles)])
     twice = table_mask(log.row[_repeats(event[log.row], log.action)], table)
     table.refuse(roles.action, twice, f"is revealed twice in one {roles.event!r}")
     place, first = np.argsort(np.argsort(first)), np.sort(first)
     logging = log.logging
     if logging and logging.line is not None:
         logging = Chances.of(logging.shares[first])
-    events = Table(table.frame[first], table.decimal, table.separator, table.polars, " by event")
+    events = replace(table.take(first), place=" by event")
     return replace(
         log,
         table=events,
         row=place[event[log.row]],
-        features=read_features(events, roles.features, np.zeros(len(first)), ()),
+        features=read_features(events, roles.features, np.zeros(len(first)), (), roles.categories),
         count=log.count[first],
         cluster=None if log.cluster is None else log.cluster[first],
         logging=logging,
@@ -47,7 +47,7 @@ def by_event(log: BanditLog, roles: Roles) -> BanditLog:
 def on_pages(log: BanditLog, roles: Roles) -> BanditLog:
     assert roles.slot
     assert roles.page
-    page = _groups(log.table, roles.page, [roles.count, roles.cluster])[0]
+    page = _groups(log.table, roles.page, _shared(log, roles))[0]
     slot = log.table.numbers(roles.slot)
     log.table.refuse(roles.slot, _repeats(page, slot), f"is filled twice in one {roles.page!r}")
     if log.reward_range[0] < 0:
@@ -62,15 +62,20 @@ def table_mask(rows: Array, table: Table) -> Array:
     return mask
 
 
-def _groups(table: Table, name: str, alike: Sequence[str | None]) -> tuple[Array, Array]:
+def _shared(log: BanditLog, roles: Roles) -> list[pl.Series]:
+    """The counts and the clusters, under their columns' names."""
+    given = (roles.count, log.count), (roles.cluster, log.cluster)
+    return [pl.Series(name, values) for name, values in given if name]
+
+
+def _groups(table: Table, name: str, alike: Sequence[pl.Series]) -> tuple[Array, Array]:
     """Each row's group and each group's first row. The `alike` columns cannot vary in a group."""
-    group = table.clusters(name)
+    group = table.clusters(name, exact=True)
     assert group is not None
     first = np.unique(group, return_index=True)[1]
-    for other in filter(None, alike):
-        column = table.typed(other)
+    for column in alike:
         differs = column.ne_missing(column.gather(first[group]))
-        table.refuse(other, differs, f"differs from the first row with the same {name!r}")
+        table.refuse(column.name, differs, f"differs from the first row with the same {name!r}")
     return group, first
 
 

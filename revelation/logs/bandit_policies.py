@@ -73,12 +73,19 @@ def compute(log: BanditLog, text: str, what: str, action: int | None = None) -> 
             raise InputError(f"{what}: {error}") from None
         if own in log.reward_columns:
             raise InputError(f"{what} uses {own!r}, which is known only after the action is taken.")
-        columns[name] = table.typed(own) if expression else action_column(table, own)
+        columns[name] = _operand(log, own) if expression else action_column(table, own)
         if action is not None and own == log.action_column:
             logged = columns[name].gather(np.flatnonzero(log.action == action)[:1])
             stand_in = logged if len(logged) else pl.Series([log.actions.labels[action]])
             columns[name] = stand_in.new_from_index(0, len(log))
     return expression.evaluate(columns, len(log)) if expression else columns[text]
+
+
+def _operand(log: BanditLog, name: str) -> pl.Series:
+    """A column for an expression. Text that names actions stays so, even yes, no or a date."""
+    typed = log.table.typed(name)
+    names_actions = typed.dtype == pl.String and (log.actions.codes(typed) < len(log.actions)).any()
+    return typed if names_actions else log.table.meant(name)
 
 
 def numbers(given: Any, what: str) -> Array:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, Generic
@@ -24,13 +24,18 @@ class Distributed(Generic[Part]):
 
     @classmethod
     def of(
-        cls, frame: Any, read: Callable[[Table], Part], cluster: str | None, decimal: str | None
+        cls,
+        frame: Any,
+        read: Callable[[Table], Part],
+        cluster: str | None,
+        reading: Mapping[str, Any],
     ) -> Distributed[Part]:
         from dask import delayed
 
         if cluster is not None:  # A cluster's rows must meet in one part.
-            frame = frame.shuffle(read_table(frame._meta, ()).find(cluster))
-        step = delayed(partial(_read, read, decimal))
+            ids = frame[read_table(frame._meta, ()).find(cluster)]
+            frame = frame.shuffle(ids.astype(str).str.strip().str.lower())
+        step = delayed(partial(_read, read, reading))
         return cls([step(part, at) for at, part in enumerate(frame.to_delayed(), 1)])
 
     def sum(
@@ -72,11 +77,13 @@ def open_on_cluster(folder: str | os.PathLike[str], scheduler: str) -> Any:
 _clients: list[Any] = []
 
 
-def _read(read: Callable[[Table], Part], decimal: str | None, frame: Any, at: int) -> list[Part]:
+def _read(
+    read: Callable[[Table], Part], reading: Mapping[str, Any], frame: Any, at: int
+) -> list[Part]:
     """No part for an empty partition, and otherwise one."""
     if not len(frame):
         return []
-    return [read(replace(read_table(frame, (), None, decimal), place=f" of partition {at}"))]
+    return [read(replace(read_table(frame, (), **reading), place=f" of partition {at}"))]
 
 
 def _join(merge: Callable[[Total, Total], Total], *found: list[Total]) -> list[Total]:

@@ -20,6 +20,7 @@ _SEALED: dict[str, Any] = {
     "python_enable_replacements": False,
     "autoload_known_extensions": False,
     "threads": 1,
+    "default_collation": "nocase",
     "lock_configuration": True,
 }
 _NODES = {"BETWEEN", "CASE", "CAST", "COLUMN_REF", "COMPARISON", "CONJUNCTION", "CONSTANT"}
@@ -60,7 +61,10 @@ class Expression:
                     f"a row's own columns, with operators, CASE, coalesce, {', '.join(FUNCTIONS)}."
                 )
             if node.get("alias"):
-                raise InputError(f"{label} does not parse: {node['alias']!r} follows no operator.")
+                raise InputError(
+                    f"{label} does not parse: {node['alias']!r} follows no operator. "
+                    "Put a name with spaces in double quotes."
+                )
         names = (".".join(n["column_names"]) for n in nodes if n["class"] == "COLUMN_REF")
         return cls(text, label, tuple({name.lower(): name for name in names}.values()))
 
@@ -68,6 +72,8 @@ class Expression:
         """One value a row. `columns` holds each of `self.columns`."""
         frame = pl.DataFrame(dict(columns) or {"row": [0]})
         with _database(f"{self.label} cannot be computed: {self.text[:200]!r}") as database:
+            # The one allowed function that the collation does not reach.
+            database.execute("create macro ends_with(a, b) as suffix(lower(a), lower(b))")
             result = database.from_arrow(frame.to_arrow()).select(duckdb.SQLExpression(self.text))
             values = result.pl().to_series()
         return values if columns else values.new_from_index(0, rows)

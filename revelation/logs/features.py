@@ -14,6 +14,12 @@ from revelation.logs.table import LARGEST, Table
 
 MAX_FEATURES = 500
 MAX_LEVELS = 50_000
+#: Under such a name, whole numbers are labels and not quantities.
+_CODE = re.compile(
+    r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode|sku)$"
+    r"|^(store|shop|branch|outlet|site|region|product|category|channel)"
+    r"[\W_]*(id|code|no|nr|num|number)?\W*$)|[a-z](I[dD]|Code)$"
+)
 
 
 def feature_names(features: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -29,15 +35,19 @@ def feature_names(features: str | Sequence[str] | None) -> tuple[str, ...]:
 
 
 def read_features(
-    table: Table, names: Sequence[str], outcome: Array, taken: Sequence[str]
+    table: Table,
+    names: Sequence[str],
+    outcome: Array,
+    taken: Sequence[str],
+    categories: Sequence[str] = (),
 ) -> pl.DataFrame:
     """Refuse ids, copies of the outcome, and the columns in `taken`, which have another role."""
     roles = {table.find(name) for name in taken}
-    columns = {}
+    columns, declared = {}, {table.find(name) for name in categories}
     for name in names:
         if table.find(name) in roles:
             raise InputError(f"Column {name!r} already has a role in the log, so it is no feature.")
-        column = columns[name] = _feature(table, name)
+        column = columns[name] = _feature(table, name, table.find(name) in declared)
         if _is_id(name, column):
             raise InputError(
                 f"Feature {name!r} looks like an id: hardly any two rows share a value. "
@@ -56,31 +66,48 @@ def features_like(table: Table, schema: pl.Schema) -> pl.DataFrame:
 
     def numeric(name: str) -> pl.Series:
         if table.meant(name).dtype == pl.String:
+            times, stray = table.read_times(name)
+            table.refuse(name, stray & bool(times.count()), "is not a date")
             table.numbers(name, empty=True)  # Names the cell that is no number.
         return _numbers(table, name)
 
     return pl.DataFrame(
-        {n: table.text(n) if kind == pl.String else numeric(n) for n, kind in schema.items()}
+        {n: table.levels(n) if kind == pl.String else numeric(n) for n, kind in schema.items()}
     )
 
 
-def _feature(table: Table, name: str) -> pl.Series:
-    declared = table.frame[table.find(name)].dtype in (pl.Categorical, pl.Enum)
-    column = table.text(name) if declared else table.meant(name)
-    if column.dtype != pl.String:
-        return _numbers(table, name)
-    if not declared:
-        numbers, stray = table.read_numbers(name)
-        strays, read = column.filter(stray), numbers.drop_nulls()
-        # Levels such as 1, 2, 3 and "4+" are categories: there the word is about as common.
-        common = len(strays) > 2 and len(strays) > 0.02 * len(column) and read.n_unique() < 10
-        mostly = len(strays) < len(read) or (read.n_unique() >= 10 and strays.n_unique() <= 2)
-        if mostly and strays.n_unique() < max(read.n_unique(), 2) and not common:
-            why = "is not a number, as the column's other values are; correct it, or leave it empty"
-            table.refuse(name, stray, why)
+def _feature(table: Table, name: str, declared: bool) -> pl.Series:
+    own = table.find(name)
+    if not declared and table.frame[own].dtype not in (pl.Categorical, pl.Enum):
+        meant = table.meant(name)
+        if meant.dtype == pl.String:
+            _refuse_strays(table, name, "number", *table.read_numbers(name))
+            _refuse_strays(table, name, "date", *table.read_times(name))
+        elif not (
+            meant.dtype == pl.Float64 and _CODE.search(own.strip()) and (meant % 1 == 0).all()
+        ):
+            return _numbers(table, name)
+    column = table.levels(name)
     if (levels := column.n_unique()) > MAX_LEVELS and not _is_id(name, column):
         raise InputError(f"Feature {name!r} has {levels:,} levels; the limit is {MAX_LEVELS:,}.")
     return column
+
+
+def _refuse_strays(table: Table, name: str, kind: str, read: pl.Series, stray: pl.Series) -> None:
+    """A few words must not turn a column of numbers or dates into categories."""
+    if not len(read := read.drop_nulls()):
+        return
+    strays = table.levels(name).filter(stray)
+    # Levels such as 1, 2, 3 and "4+" are categories: there the word is about as common.
+    common = len(strays) > 2 and len(strays) > 0.02 * len(table) and read.n_unique() < 10
+    mostly = len(strays) < len(read) or (read.n_unique() >= 10 and strays.n_unique() <= 2)
+    if mostly and strays.n_unique() < max(read.n_unique(), 2) and not common:
+        table.refuse(
+            name,
+            stray,
+            f"is not a {kind}, as the column's other values are; correct it, leave it empty, "
+            "or name the column in --categories (categories= in Python)",
+        )
 
 
 def _numbers(table: Table, name: str) -> pl.Series:
@@ -100,7 +127,7 @@ def _is_id(name: str, column: pl.Series) -> bool:
         return False
     if column.dtype != pl.String:
         values = column.to_numpy()
-        called_id = re.search(r"(?i:^id$|[\W_]id$|^id[\W_])|[a-z]I[dD]$", name)
+        called_id = re.match(r"(?i)id[\W_]", name)
         if (values != np.round(values)).any() or not (called_id or np.ptp(values) < len(values)):
             return False
     return column.n_unique() >= 0.98 * len(column)

@@ -42,6 +42,7 @@ class Columns:
     cluster: str | None
     margin: Expression
     rising: bool
+    categories: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         given = [role for role in ("price", "bought", "lower", "upper") if getattr(self, role)]
@@ -196,8 +197,8 @@ def read_offers(columns: Columns, table: Table) -> Offers:
         outcome = columns.sign * lower if np.array_equal(lower, upper) else np.zeros(len(table))
     for name in columns.margin.columns:
         if name.lower() != "price":
-            table.typed(name)
-    features = read_features(table, columns.context, outcome, columns.roles)
+            table.meant(name)
+    features = read_features(table, columns.context, outcome, columns.roles, columns.categories)
     count, cluster = table.counts(columns.count), table.clusters(columns.cluster)
     return Offers(table, columns, features, lower, upper, count, cluster, propensity, logging)
 

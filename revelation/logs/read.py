@@ -23,6 +23,7 @@ def read_log(
     lower: str | None = None,
     upper: str | None = None,
     features: str | Sequence[str] | None = None,
+    categories: str | Sequence[str] | None = None,
     propensity: str | None = None,
     logging: Mapping[Any, Any] | None = None,
     count: str | None = None,
@@ -31,6 +32,7 @@ def read_log(
     rising: bool = False,
     encoding: str | None = None,
     decimal: str | None = None,
+    dates: str | None = None,
     **general: Any,
 ) -> Any:
     """Read and check a log. Bad input raises `InputError`, and no row is ever dropped.
@@ -43,6 +45,8 @@ def read_log(
         lower: With `upper`, instead of `price` and `bought`: `lower ≤ valuation < upper`.
         upper: An empty or infinite end is open, and equal ends give the valuation exactly.
         features: Numeric or categorical columns, known before the offer. Cells may be empty.
+        categories: Features that are categories even if written in digits. They need not also be
+            named in `features`.
         propensity: The column with the logged price's probability. Estimated when absent.
         logging: Instead, the whole logging policy: `{price: probability or column}`.
         count: The column that says how many customers each row stands for.
@@ -51,9 +55,12 @@ def read_log(
         rising: Acceptance rises with the amount, as for bids, wages and incentives.
         encoding: A text file's encoding, where it is not UTF-8.
         decimal: "." or ",", for a file in which 1,234 could be read either way.
+        dates: "dmy" or "mdy", for a file in which 03/04/2026 could be read either way.
         **general: `action`, `reward` and the other keywords of a general bandit log.
     """
-    names = feature_names(features)
+    codes = feature_names(categories)
+    names = feature_names([*feature_names(features), *codes])
+    reading = {"encoding": encoding, "decimal": decimal, "dates": dates}
     pricing = {"price": price, "bought": bought, "lower": lower, "upper": upper, "margin": margin}
     stated = [role for role, value in pricing.items() if value is not None] + ["rising"] * rising
     general = {role: value for role, value in general.items() if value is not None}
@@ -64,25 +71,36 @@ def read_log(
 
         return read_bandit(
             source,
+            reading,
             features=names,
+            categories=codes,
             propensity=propensity,
             logging=logging,
             count=count,
             cluster=cluster,
-            encoding=encoding,
-            decimal=decimal,
             **general,
         )
     sale = Expression.parse("price" if margin is None else str(margin), "The margin")
     policy = None if logging is None else _logging(logging)
     columns = Columns(
-        price, bought, lower, upper, names, propensity, policy, count, cluster, sale, bool(rising)
+        price,
+        bought,
+        lower,
+        upper,
+        names,
+        propensity,
+        policy,
+        count,
+        cluster,
+        sale,
+        bool(rising),
+        codes,
     )
     read = partial(read_offers, columns)
     if is_distributed(source):
-        return PricingLog.of(columns, Distributed.of(source, read, cluster, decimal))
+        return PricingLog.of(columns, Distributed.of(source, read, cluster, reading))
     wanted = [name for name in (*columns.roles, *columns.context) if isinstance(name, str)]
-    return PricingLog.of(columns, InMemory(read(read_table(source, wanted, encoding, decimal))))
+    return PricingLog.of(columns, InMemory(read(read_table(source, wanted, **reading))))
 
 
 def _logging(given: Mapping[Any, Any]) -> dict[float, float | str]:

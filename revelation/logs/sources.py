@@ -10,6 +10,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +21,7 @@ import numpy as np
 import polars as pl
 
 from revelation.errors import InputError
+from revelation.logs.dates import ORDERS
 from revelation.logs.table import Table, plain_name
 
 _TITLE_ROWS = 50
@@ -30,11 +32,16 @@ _EVERY_LINE = """from read_csv(?, delim=?, columns=?, auto_detect=false, header=
     null_padding=true, quote='"', escape='"', parallel=false)"""
 _KEYS = """from read_json(?, records=true, sample_size=-1, maximum_depth=2,
     map_inference_threshold=-1, field_appearance_threshold=0)"""
+_FILLED = pl.any_horizontal(pl.all().is_not_null())
 _EXACT = ("BIGINT", "UBIGINT", "DOUBLE", "BOOLEAN")
 
 
 def read_table(
-    source: Any, wanted: Sequence[str], encoding: str | None = None, decimal: str | None = None
+    source: Any,
+    wanted: Sequence[str],
+    encoding: str | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
 ) -> Table:
     """Read a path, a pandas or Polars frame, or a dict of arrays.
 
@@ -44,13 +51,14 @@ def read_table(
         return source
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
-    separator = ","
+    if dates not in (None, *ORDERS):
+        raise InputError(f"dates must be 'dmy' or 'mdy', not {dates!r}.")
     if isinstance(source, str | os.PathLike):
         names = {plain_name(name) for name in wanted if isinstance(name, str)}
-        frame, separator = _file(Path(os.path.expanduser(source)), names, encoding)
+        table = _file(Path(os.path.expanduser(source)), names, encoding)
     else:
-        frame = _frame(source)
-    return Table(frame, decimal, separator, polars=isinstance(source, pl.DataFrame | pl.LazyFrame))
+        table = Table(_frame(source), polars=isinstance(source, pl.DataFrame | pl.LazyFrame))
+    return replace(table, decimal=decimal, dates=dates)
 
 
 def _frame(source: Any) -> pl.DataFrame:
@@ -91,20 +99,20 @@ def _series(name: str, values: Any) -> pl.Series:
     return pl.Series(name, mixed.astype("string") if mixed.dtype == object else mixed)
 
 
-def _file(path: Path, wanted: set[str], encoding: str | None) -> tuple[pl.DataFrame, str]:
+def _file(path: Path, wanted: set[str], encoding: str | None) -> Table:
     if not os.path.exists(path):
         raise InputError(f"There is no file {str(path)!r}.")
     kind = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
         if path.is_dir():
-            return pl.read_parquet(sorted(path.rglob("*.parquet")), glob=False), ","
+            return Table(pl.read_parquet(sorted(path.rglob("*.parquet")), glob=False))
         if kind in (".parquet", ".pq"):
-            return pl.read_parquet(path, glob=False), ","
+            return Table(pl.read_parquet(path, glob=False))
         if kind in (".xlsx", ".xls"):
-            return _sheet(path.read_bytes(), wanted), ","
+            return _sheet(path.read_bytes(), wanted)
         with _as_utf8(path, encoding) as (database, copy):
             if kind in (".jsonl", ".ndjson", ".json"):
-                return _records(database, copy), ","
+                return Table(_records(database, copy))
             return _lines(database, copy, wanted)
     except UnicodeError as error:
         raise InputError(
@@ -148,7 +156,7 @@ def _records(database: Any, copy: Path) -> pl.DataFrame:
     return database.sql("from read_json(?, columns=?)", params=[str(copy), columns]).pl()
 
 
-def _lines(database: Any, copy: Path, wanted: set[str]) -> tuple[pl.DataFrame, str]:
+def _lines(database: Any, copy: Path, wanted: set[str]) -> Table:
     # The header settles the separator. A sniffer goes by the rows, and takes decimal commas for it.
     with copy.open(encoding="utf-8") as text:
         lines = list(islice(filter(str.strip, text), _TITLE_ROWS))
@@ -159,7 +167,9 @@ def _lines(database: Any, copy: Path, wanted: set[str]) -> tuple[pl.DataFrame, s
         out.write(f"\n{_END}\n")
     # Spare columns catch the cells of a row that is too long, so that it can be named.
     columns = {f"c{at}": "VARCHAR" for at in range(max(map(len, tops[separator])) + 8)}
-    cells = _filled(database.sql(_EVERY_LINE, params=[str(copy), separator, columns]).pl())
+    every = _trimmed(database.sql(_EVERY_LINE, params=[str(copy), separator, columns]).pl())
+    filled = every.select(_FILLED).to_series()
+    cells = every.filter(filled)
     if cells.is_empty() or cells[-1, 0] != _END:
         raise InputError(
             f"A quote opens in line {len(cells)} or the next, not counting empty ones, and is "
@@ -168,12 +178,13 @@ def _lines(database: Any, copy: Path, wanted: set[str]) -> tuple[pl.DataFrame, s
         )
     cells = cells.head(-1)
     if cells.is_empty():
-        return pl.DataFrame(), separator
+        return Table(pl.DataFrame(), separator=separator)
     at = _header(cells, wanted)
-    return _named(cells.row(at), cells.slice(at + 1)), separator
+    blank = int((~filled[filled.arg_true()[at] :]).sum())
+    return Table(_named(cells.row(at), cells.slice(at + 1)), separator=separator, blank=blank)
 
 
-def _sheet(book: bytes, wanted: set[str]) -> pl.DataFrame:
+def _sheet(book: bytes, wanted: set[str]) -> Table:
     """Every sheet as text to find the header, and then its sheet with the numbers as they are."""
 
     def read(**options: Any) -> Any:
@@ -183,7 +194,7 @@ def _sheet(book: bytes, wanted: set[str]) -> pl.DataFrame:
     sheets = read(sheet_id=0, infer_schema_length=0, read_options={"skip_rows": 0})
     sheets = {name: _trimmed(cells) for name, cells in sheets.items() if len(_filled(cells)) > 1}
     if not sheets:
-        return pl.DataFrame()
+        return Table(pl.DataFrame())
     named = {name: max(_fits(c.head(_TITLE_ROWS).rows(), wanted))[0] for name, c in sheets.items()}
     best, *rivals = (name for name in named if named[name] == max(named.values()))
     if rivals and named[best] == len(wanted):
@@ -194,9 +205,10 @@ def _sheet(book: bytes, wanted: set[str]) -> pl.DataFrame:
     cells = sheets[best]
     at = _header(cells, wanted)
     if at + 1 == len(cells):
-        return pl.DataFrame()
+        return Table(pl.DataFrame())
     body = read(sheet_name=best, infer_schema_length=None, read_options={"skip_rows": at + 1})
-    return _named(cells.row(at), _filled(body))
+    rows = _filled(body)
+    return Table(_named(cells.row(at), rows), blank=len(body) - len(rows))
 
 
 def _trimmed(cells: pl.DataFrame) -> pl.DataFrame:
@@ -207,7 +219,7 @@ def _filled(cells: pl.DataFrame) -> pl.DataFrame:
     """Without the rows that have nothing in them."""
     if not cells.width:
         return cells
-    return _trimmed(cells).filter(pl.any_horizontal(pl.all().is_not_null()))
+    return _trimmed(cells).filter(_FILLED)
 
 
 def _fits(rows: Sequence[Sequence[str | None]], wanted: set[str]) -> list[tuple[int, ...]]:

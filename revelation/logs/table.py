@@ -13,11 +13,12 @@ import polars as pl
 from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.logs.amounts import amounts, decimal_marks, is_empty, other_currency
+from revelation.logs.dates import DATE, orders, times
 
 #: Above any real amount, and low enough that no sum of squares overflows.
 LARGEST = 1e30
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
-_DATE = r"^\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?)?$"
+_TIME = pl.Datetime("us")
 _OUTCOMES = {
     **dict.fromkeys(["1", "1.0", "1,0", "yes", "y", "true", "t"], 1.0),
     **dict.fromkeys(["0", "0.0", "0,0", "no", "n", "false", "f"], 0.0),
@@ -40,15 +41,22 @@ class Table:
     polars: bool = False
     #: Which part of a distributed log this is, for messages.
     place: str = ""
+    #: The order of day and month, where the user gave it.
+    dates: str | None = None
+    #: How many rows under a file's header had only empty cells, and were left out.
+    blank: int = 0
     _typed: dict[str, pl.Series] = field(default_factory=dict, repr=False)
+    _meant: dict[str, pl.Series] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return self.frame.height
 
     def take(self, rows: slice | Array) -> Table:
         """Some rows. Columns that were already read keep their types."""
-        typed = {name: column[rows] for name, column in self._typed.items()}
-        return replace(self, frame=self.frame[rows], _typed=typed)
+        typed, meant = (
+            {n: c[rows] for n, c in read.items()} for read in (self._typed, self._meant)
+        )
+        return replace(self, frame=self.frame[rows], _typed=typed, _meant=meant)
 
     def matches(self, name: str) -> list[str]:
         """The column of exactly this name, or else those that differ in case or spaces."""
@@ -105,13 +113,19 @@ class Table:
         return self._typed[name]
 
     def meant(self, name: str) -> pl.Series:
-        """`typed`, with yes and no as Boolean and ISO dates as times, whatever the file's kind."""
-        column = _truths(self.typed(name), "yes", "no")
-        if column.dtype == pl.String and column.str.contains(_DATE).all():
-            whole = (column.str.replace("T", " ") + " 00:00:00").str.slice(0, 19)
-            times = whole.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False)
-            column = times if times.null_count() == column.null_count() else column
-        return column
+        """`typed`, with yes and no as Boolean and dates as times, whatever the file's kind."""
+        name = self.find(name)
+        if name not in self._meant:
+            column = _truths(self.typed(name), "yes", "no")
+            if column.dtype == pl.String:
+                read, stray = self.read_times(name)
+                column = column if stray.any() else read
+            self._meant[name] = column
+        return self._meant[name]
+
+    def levels(self, name: str) -> pl.Series:
+        """The column as categories, in one spelling: North is north, and 007 and 7.0 are 7."""
+        return self.text(name).str.to_lowercase().str.replace(r"^0*(\d+)(?:\.0+)?$", "$1")
 
     def numbers(self, name: str, *, empty: bool = False) -> Array:
         """Finite numbers. With `empty`, also NaN for empty cells and infinities."""
@@ -158,11 +172,14 @@ class Table:
         self.refuse(name, bad, "is not a count of customers (a whole number from 0 to 1e15)")
         return values
 
-    def clusters(self, name: str | None) -> Array | None:
-        """Each row's cluster, numbered from 0."""
+    def clusters(self, name: str | None, *, exact: bool = False) -> Array | None:
+        """Each row's cluster, numbered from 0. Letter case counts only with `exact`.
+
+        To take two customers for one only widens an interval, while the reverse narrows it.
+        """
         if name is None:
             return None
-        ids = self.text(name)
+        ids = self.text(name) if exact else self.text(name).str.to_lowercase()
         self.refuse(name, ids.is_null(), "names no customer")
         return ids.rank("dense").to_numpy().astype(np.intp) - 1
 
@@ -189,6 +206,25 @@ class Table:
             numbers = text.replace_strict(words, read, default=None, return_dtype=pl.Float64)
             return numbers, numbers.is_null() & ~is_empty(text)
         return numbers, pl.Series([False])
+
+    def read_times(self, name: str) -> tuple[pl.Series, pl.Series]:
+        """As `read_numbers`, for a column of text. Refuse to guess at 03/04/2026."""
+        text = self.text(name)
+        words = text.drop_nulls().unique()
+        words = words.filter(words.str.contains(DATE))
+        order, *rivals = [self.dates] if self.dates else orders(words)
+        read = text.replace_strict(words, times(words, order), default=None, return_dtype=_TIME)
+        stray = read.is_null() & ~is_empty(text)
+        if rivals and not stray.any():
+            self.refuse(
+                name,
+                text.is_in(
+                    words.filter(times(words, order) != times(words, *rivals)).implode()
+                ).fill_null(False),
+                "could have the day or the month first; give the order "
+                "with --dates dmy or --dates mdy (dates= in Python)",
+            )
+        return read, stray
 
     def _decimal_mark(self, name: str, words: pl.Series) -> str:
         """The column's own evidence, then the other columns'. Refuse to guess at 1,234."""

@@ -28,15 +28,18 @@ def dump(result: Any) -> dict[str, Any]:
         "parquet": np.frombuffer(parquet.getvalue(), np.uint8),
         "decimal": table.decimal,
         "separator": table.separator,
+        "dates": table.dates,
         "keywords": {
             **keywords,
             "logging": columns.logging and {repr(a): p for a, p in columns.logging.items()},
             "margin": columns.margin.text,
             "rising": columns.rising,
+            "categories": columns.categories,
         },
     }
 
 
 def restore(saved: dict[str, Any]) -> PricingLog:
     frame = pl.read_parquet(saved["parquet"].tobytes())
-    return read_log(Table(frame, saved["decimal"], saved["separator"]), **saved["keywords"])
+    table = Table(frame, saved["decimal"], saved["separator"], dates=saved.get("dates"))
+    return read_log(table, **saved["keywords"])

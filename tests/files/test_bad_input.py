@@ -70,7 +70,8 @@ def test_a_stray_word_does_not_turn_numbers_into_categories(clean, strays):
 
 def test_categories_that_look_like_numbers_or_gaps_are_kept(clean):
     for levels in (["1", "2", "3", "4+"], ["NA", "EU"]):
-        assert set(with_feature(clean, levels * (120 // len(levels)))) == set(levels)
+        found = with_feature(clean, levels * (120 // len(levels)))
+        assert set(found) == set(map(str.lower, levels))
     assert with_feature(clean, ["1", "NA", "2.5"] * 40).to_list()[:3] == [1, None, 2.5]
 
 

@@ -102,7 +102,9 @@ def test_each_form_gives_the_clean_log(clean, written, name):
     path = written(FORMS[name](clean), name)
     found = offers(path, **ROLES)
     general = rv.read_log(path, action="price", reward="bought", **ROLES)
-    features = clean.select("spend", "region", pl.col("member").cast(pl.Float64))
+    features = clean.select(
+        "spend", pl.col("region").str.to_lowercase(), pl.col("member").cast(pl.Float64)
+    )
     for log, outcome in ((found, found.bought), (general, general.reward)):
         assert_frame_equal(log.features, features, check_exact=True)
         assert outcome.tolist() == clean["bought"].to_list()
@@ -142,7 +144,8 @@ def test_another_encoding_needs_its_flag(written, refusal, encoding, name):
     text = frame.write_csv() if name == "log.csv" else frame.write_ndjson()
     path = written(text.encode(encoding), name)
     assert "--encoding" in refusal("demand", path, "--price", "price", "--bought", "bought")
-    assert offers(path, features="town", encoding=encoding).features.equals(frame.select("town"))
+    towns = offers(path, features="town", encoding=encoding).features["town"]
+    assert towns.to_list() == ["zürich", "köln"]
 
 
 @pytest.mark.parametrize(

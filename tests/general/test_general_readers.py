@@ -35,7 +35,7 @@ def test_single_line_text(read):
     assert triples(log) == [(2, 1, 0.25), (1, -0.5, 0.75)]
     assert log.features.to_dict(as_series=False) == {
         "age": [30, 0],
-        "city": ["Oslo", None],
+        "city": ["oslo", None],
         "rain": [0, 1],
     }
     assert "1 of 3 examples have no outcome" in log.notes[-1]
@@ -158,10 +158,15 @@ def test_odd_names_in_dsjson(read, context):
     assert read_or_refused(read, json.dumps(RECORD | {"c": context}), "dsjson")
 
 
-def test_a_file_that_cannot_show_an_empty_set_says_so(tmp_path):
-    (tmp_path / "sets.csv").write_text("u,v\n1,\n,\n0,1\n")
-    log = rv.read_log(tmp_path / "sets.csv", reward={0: "u", 1: "v"}, logging={0: 0.5, 1: 0.5})
-    assert "A line of empty cells is no row" in log.notes[-1]
+def test_an_occasion_that_revealed_nothing_is_never_lost(tmp_path):
+    def read(text):
+        (tmp_path / "sets.csv").write_text(text)
+        return rv.read_log(tmp_path / "sets.csv", reward={0: "u", 1: "v"}, logging={0: 0.5, 1: 0.5})
+
+    with pytest.raises(rv.InputError, match="an occasion that revealed no reward"):
+        read("u,v\n1,\n,\n0,1\n")
+    assert read("id,u,v\n1,1,\n2,,\n,,\n3,0,1\n").rows == 3
+    assert read("Tastings,\n,\nu,v\n1,\n\n0,1\n\n").rows == 2
 
 
 def test_a_feedback_dict_with_positions():
