@@ -97,8 +97,7 @@ class Menu:
         if objective == "mean":
             own, top, bottom = self.demands
             modelled = (top - own) / np.maximum(top - bottom, 1e-12)
-            span = float(np.ptp(self.fit.posterior.design.knots))
-            passed = gaps.passed(self.price, self.below, self.above, modelled, span)
+            passed = gaps.passed(self.price, self.below, self.above, modelled)
             return self.margin * (top - passed * (top - bottom))
         return if_sold(self.worst if objective == "worst" else self.cautious, self.sold)
 

@@ -16,19 +16,20 @@ from revelation.arrays import Array
 NODES = np.linspace(-9.0, 9.0, 25)
 
 
-def passed(price: Array, below: Array, above: Array, modelled: Array | None, span: float) -> Array:
+def passed(price: Array, below: Array, above: Array, modelled: Array | None) -> Array:
     """The prior's median for the share of the fall that lies before `price`.
 
     It blends the fitted curve's share with that of distance alone. Past the last supported price,
-    distance alone takes demand down with an elasticity of about 2.
+    distance alone takes demand down with an elasticity of 2, to no less than a sixteenth. So it
+    does at the start of a gap, however far off the other end.
     """
     inner = np.isfinite(below) & np.isfinite(above)
     nearest = np.where(np.isfinite(below), below, np.where(np.isfinite(above), above, price))
     with np.errstate(invalid="ignore"):
         between = (price - below) / np.maximum(above - below, 1e-300)
-    left = np.exp(-2 * np.abs(price - nearest) / np.maximum(np.abs(nearest), span / 2))
+    left = (1 + np.minimum(np.abs(price - nearest) / (np.abs(nearest) + 1e-150), 3)) ** -2.0
     outer = np.where(np.isfinite(below), 1 - left, np.where(np.isfinite(above), left, 0.5))
-    distance = np.where(inner, between, outer)
+    distance = np.where(inner, np.maximum(between, np.minimum(outer, 0.5)), outer)
     return distance if modelled is None else (distance + np.clip(modelled, 0, 1)) / 2
 
 

@@ -115,11 +115,13 @@ def best_anchor(features: pl.DataFrame, price: Array, weight: Array, sign: float
     else:
         narrowest = 0.0
     for anchor in _anchors(features, price, weight, sign, float(np.diff(values).min())):
-        offsets = anchor.offset(features, price)
-        values, mass, _ = distinct(offsets, weight)
-        spread = _spread(offsets, weight)
+        filled = features[str(anchor.feature)].is_not_null().to_numpy()
+        offsets, counted = anchor.offset(features, price)[filled], weight[filled]
+        values, mass, _ = distinct(offsets, counted)
+        spread = _spread(offsets, counted)
         if anchor.ratio:
-            spread *= np.sqrt(np.average(anchor.price(features, np.ones(1)) ** 2, weights=weight))
+            listed = anchor.price(features, np.ones(1))[filled]
+            spread *= np.sqrt(np.average(listed**2, weights=counted))
         if len(values) < fewest and mass.sum() >= 3 * len(values) and len(values) <= MAX_PRICES:
             best, fewest, narrowest = anchor, len(values), 0.0
         elif spread < narrowest:
@@ -133,12 +135,15 @@ def _anchors(
     amount = standardised(sign * price, weight)
     for column in features.select(pl.col(pl.Float64)):
         listed = column.to_numpy()
-        if column.null_count():
+        if 2 * column.null_count() >= len(column):
             continue
+        listed = np.nan_to_num(listed, nan=float(np.nanmedian(listed)))
         if np.average(standardised(listed, weight) * amount, weights=weight) > 0.3:
             if listed.min() > 0:
                 yield Anchor(column.name, True, tick=tick)
-            yield Anchor(column.name, False, sign, 2 * float(np.abs(price).max()))
+            # Beside a date's huge numbers, all prices would be the same within the tolerance.
+            if np.abs(listed).max() <= 20 * (top := float(np.abs(price).max())):
+                yield Anchor(column.name, False, sign, 2 * top)
 
 
 def _spread(values: Array, weight: Array) -> float:

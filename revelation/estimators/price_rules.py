@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from revelation.arrays import Array
 from revelation.estimators.encoding import standardised
@@ -55,18 +57,42 @@ def usual_price(matrix: Array, price: Array, weight: Array) -> tuple[Regression,
         return line, False
     rows = np.random.default_rng(0).permutation(len(price))[:_MOST_ROWS]
     test, many = rows[::2], rows[1::2]
-    errors = []
-    for train in (many[: len(many) // 4], many):
-        plain = Regression.linear(matrix[train], price[train], np.ones(len(train)))
-        fits = plain, plain.boosted(matrix[train], price[train])
-        errors.append([np.mean((price[test] - fit(matrix[test])) ** 2) for fit in fits])
-    few, (straight, curved) = min(errors[0]), errors[1]
-    error = min(straight, curved)
-    fixed = error < 1e-6 or (error < 0.25 and error < 0.7 * few)
-    return fits[1] if curved < 0.7 * straight else line, bool(fixed)
+    # Trees are slow to learn a score with products in it, so they also get one that has them.
+    main = matrix[:, np.argsort(-np.abs(line.slopes[1:]).round(9), kind="stable")[:6]]
+    first, second = np.triu_indices(main.shape[1])
+    wider = np.c_[matrix, main[:, first] * main[:, second]]
+
+    def tried(terms: Array, train: Array) -> list[tuple[float, Regression]]:
+        plain = Regression.linear(terms[train], price[train], np.ones(len(train)))
+        fits = plain, plain.boosted(terms[train], price[train])
+        return [(float(np.mean((price[test] - fit(terms[test])) ** 2)), fit) for fit in fits]
+
+    (straight, _), (curved, trees) = tried(matrix, many)
+    usual = trees if curved < 0.7 * straight else line
+    if min(straight, curved) > 0.4:
+        return usual, False
+    error = min(straight, curved, *(found for found, _ in tried(wider, many)))
+    few = min(found for x in (matrix, wider) for found, _ in tried(x, many[: len(many) // 4]))
+    return usual, error < 1e-6 or (error < 0.25 and error < 0.7 * few)
 
 
-def same_features_same_price(matrix: Array, price_class: Array, weight: Array) -> bool | None:
+def looked_up(features: pl.DataFrame, price_class: Array, weight: Array) -> bool:
+    """Whether the price is read from a table of some features, such as the store and the week."""
+    ranks = (column.rank("dense").fill_null(0).to_numpy() for column in features)
+    keys = sorted((rank for rank in ranks if rank.max() < 0.8 * len(rank)), key=np.max)
+    tables = [keys[:count] for count in range(3, min(len(keys), 12) + 1)]
+    tables += [list(some) for count in (1, 2) for some in combinations(keys[-12:], count)]
+    few = slice(None, None, len(weight) // 1_000 + 1)
+    return any(
+        same_features_same_price(table[few], price_class[few], weight[few]) is not False
+        and same_features_same_price(table, price_class, weight, 7 + np.log(len(tables)))
+        for table in map(np.column_stack, tables)
+    )
+
+
+def same_features_same_price(
+    matrix: Array, price_class: Array, weight: Array, evidence: float = 7.0
+) -> bool | None:
     """Whether customers with equal features always got equal prices; None if too few are equal."""
     cell = np.unique(matrix @ np.sqrt(np.arange(2, matrix.shape[1] + 2) + np.pi), True, True)[2]
     pairs = np.unique(cell * (price_class.max() + 1) + price_class)
@@ -76,7 +102,7 @@ def same_features_same_price(matrix: Array, price_class: Array, weight: Array) -
     share = np.bincount(price_class, weight) / weight.sum()
     # Rows that repeat one customer's features by accident say nothing of the other customers.
     common = repeats >= 0.2 * weight.sum()
-    return True if common and repeats * -np.log(share @ share) > 7 else None
+    return True if common and repeats * -np.log(share @ share) > evidence else None
 
 
 def follows_in_order(scores: Array, price_class: Array) -> bool:
@@ -101,4 +127,6 @@ def rounds_to(usual: Array, price: Array, price_class: Array) -> bool:
         return False
     gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
     gap = np.where(usual > price, gaps[price_class + 1], gaps[price_class])
-    return bool((np.abs(usual - price) < 0.65 * gap).all())
+    # An even test of two prices is also half a gap away, but there half the rows overshoot that.
+    off = np.abs(usual - price) / gap
+    return bool(off.max() < 0.65 and np.mean(off > 0.5) < 0.1)

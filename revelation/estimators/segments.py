@@ -76,7 +76,9 @@ def possible(counts: Array, least_propensity: Array | None = None) -> Array:
     empty, size = counts == 0, counts.sum(axis=1, keepdims=True)
     rate = np.where(empty, 1.0, counts / np.maximum(size, 1e-9)).min(axis=0)
     # A class seen a few times tells little about its rate, wherever those few fell.
-    rate = np.minimum(rate, 2 * counts.sum(axis=0) / size.sum())
+    # And a stray in one large segment is more often a blurred border than a tiny rate.
+    overall = counts.sum(axis=0) / size.sum()
+    rate = np.clip(rate, 0.02 * overall, 2 * overall)
     if least_propensity is not None:
         rate = np.minimum(least_propensity, 1.0)
     expected = size * rate

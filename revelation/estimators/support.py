@@ -80,6 +80,7 @@ class Support:
         usual, fixed = None, False
         if matrix.size and not log.intervals and len(classes) > 1:
             usual, fixed = _rule(matrix, offset, rank, weight, stated or not tree.splits)
+            fixed = fixed or (not stated and price_rules.looked_up(features, rank, weight))
             if tree.splits and matrix.shape[1] > 1:
                 tree = segments.Segments.grow(np.c_[matrix, usual(matrix)], label, weight)
             else:
@@ -107,6 +108,8 @@ class Support:
         if offers.columns.price is None:
             return self._between_exact(offers, price, below, above)
         alone = self.fixed if offers.propensity is None else offers.propensity > 1 - 1e-9
+        if listed := self.comparable.anchor.feature:  # No list price, so nobody is comparable.
+            alone = alone | offers.features[listed].is_null().to_numpy()
         return own_price(offers, price, alone, below, above)
 
     def logging_policy(self, offers: Offers, segment: Array) -> tuple[Array, Array]:
@@ -161,10 +164,15 @@ class Support:
         self, offers: Offers, price: Array, below: Side, above: Side
     ) -> tuple[Side, Side]:
         """Where valuations are seen exactly, a price between two of them needs no offer."""
-        classes = self.comparable.classes
-        under = classes.below(self.comparable.anchor.offset(offers.features, price))
-        near = np.pad(self.exact, 1)
-        seen = (near[under + 1] | near[under + 2]) & np.isfinite(above.price - below.price)
+        classes, anchor = self.comparable.classes, self.comparable.anchor
+        under, *own = (
+            classes.below(anchor.offset(offers.features, at)) + 1
+            for at in (price, below.price, above.price)
+        )
+        exact = np.pad(self.exact, 1)
+        # Another segment's exact valuations say nothing of this one's, hence its own sides.
+        seen = (exact[under] | exact[under + 1]) & (exact[own[0]] | exact[own[1]])
+        seen &= np.isfinite(above.price - below.price)
         below, above = (replace(s, price=np.where(seen, price, s.price)) for s in (below, above))
         return below, above
 

@@ -11,18 +11,16 @@ from scipy.optimize import isotonic_regression
 from revelation.arrays import Array
 from revelation.demand import npmle
 from revelation.errors import InputError
-from revelation.estimators.dependence import Dependence
 from revelation.estimators.encoding import quantile_groups
 from revelation.estimators.intervals import Bounds, Estimate, bounds_interval
 from revelation.evaluation import wording
+from revelation.evaluation.between import demand_ladders
 from revelation.evaluation.display import Displayed, Document, Table
 from revelation.evaluation.evaluate import check_options
 from revelation.evaluation.fit import Fit, fitted
-from revelation.evaluation.pricing import ladders
 from revelation.evaluation.table import cell
 from revelation.logs.prices import distinct
 from revelation.logs.pricing import PricingLog
-from revelation.logs.targets import Target
 
 MAX_PRICES = 1_000
 
@@ -92,8 +90,7 @@ def demand_curve(
     fit = fitted(log, fit, **options)
     sign, curve = log.columns.sign, npmle.of_log(log)
     at = np.sort(sign * logged_prices(log)) + 0.0 if asked is None else asked
-    targets = [Target(str(price), float(price)) for price in at]
-    found = list(ladders(log, fit, targets, [Dependence()] * len(at), seed, sales=True))
+    found = demand_ladders(log, fit, sign * at, seed)
     least, most = curve.least(sign * at), curve.most(sign * at)
     summary = np.array([[*asdict(Estimate.from_draws(x.draws, level)).values()] for x in found])
     if fit.contradicted:

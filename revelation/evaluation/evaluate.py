@@ -27,7 +27,10 @@ def evaluate(
     """
     check_options(level, seed)
     if getattr(log, "kind", None) not in ("pricing", "bandit", "process"):
-        raise InputError(f"Expected a log from read_log, not a {type(log).__name__}.")
+        raise InputError(
+            f"Expected a log from read_log, or from a process's simulate or log, "
+            f"not a {type(log).__name__}."
+        )
     # Each kind has a module of its name, imported late because each needs its own heavy library.
     ladder = import_module(f"revelation.evaluation.{log.kind}").evaluate
     for option in options.keys() - signature(ladder).parameters.keys():

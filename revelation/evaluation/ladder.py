@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtri
 
 from revelation.arrays import Array
 from revelation.demand import gaps
@@ -84,6 +85,8 @@ class Ladder(Summed):
     revealed_only: bool
     #: Whether the weights come from recorded propensities, and are of indicator form.
     recorded: bool
+    #: Whether the whole logging policy was stated, so that the support needs no test.
+    listed: bool
 
     def share(self, name: str) -> float:
         """The mean of a term whose variance is not needed."""
@@ -114,7 +117,7 @@ class Ladder(Summed):
             expected, seen = self.share(f"{end}_supported"), self.moments[f"{end}_weight"]
             if seen > 0:
                 z = (seen - expected) / (self._leverage(end) * self.share("size") * expected) ** 0.5
-                found = min(found, seen / expected - 1) if z < -4.5 else found
+                found = min(found, seen / expected - 1) if z < -4.5 and not self.listed else found
                 found = found or (seen / expected - 1 if z > 6 else 0.0)
         return found
 
@@ -122,10 +125,19 @@ class Ladder(Summed):
         return self.moments.mean(f"revealed_{end}", *self.range)
 
     def sharp(self, end: str) -> Mean:
-        """The doubly robust estimate of one end."""
+        """The doubly robust estimate of one end, unless the rows themselves reveal more."""
+        return self.revealed(end) if self._plain or self._outdone(end) else self._robust(end)
+
+    def _outdone(self, end: str) -> bool:
+        """Whether the revealed end is clearly the tighter, as where support is underrated."""
+        revealed, robust = self.revealed(end), self._robust(end)
+        gain = (revealed.estimate - robust.estimate) * (1 if end == "low" else -1)
+        return bool(self.unsupported) and gain > 3 * (
+            revealed.variance + robust.variance
+        ) ** 0.5 + 1e-9 * np.ptp(self.range)
+
+    def _robust(self, end: str) -> Mean:
         moments = self.moments
-        if self._plain:
-            return self.revealed(end)
         if self.weight_excess < 0:
             found = replace(moments.mean(f"{end}_blind", *self.range), leverage=self._leverage(end))
         else:
@@ -158,7 +170,8 @@ class Ladder(Summed):
         logging policy's unmodelled reward is added, and only the rest is left to the model.
         """
         moments, logging, own = self.moments, self.logging, draws.normal(self._rng(1))
-        if self.revealed_only or self.weight_excess < 0 or (self._plain and not logging):
+        unmodelled = self.revealed_only or self.weight_excess < 0 or self._outdone(end)
+        if unmodelled or (self._plain and not logging):
             found = self.sharp(end)
             spread = max(found.variance, (found.leverage * np.ptp(self.range)) ** 2) ** 0.5
             return draws.within(found.point + spread * own, *self.range, linearised=True)
@@ -187,7 +200,19 @@ class Ladder(Summed):
             bias = draws.bias(measured, noise, float(rest.std()), scale, pick, draw)
         else:
             bias = measured + noise**0.5 * draw
-        return self.within(model + spread * own + bias)
+        return self.within(self._few_clusters(end, model + spread * own + bias))
+
+    def _few_clusters(self, end: str, values: Array) -> Array:
+        """Student's tails, where the spread itself is learned from a few clusters."""
+        moments = self.moments
+        # A cluster whose rows are all alike is one plain row, whose variance the model knows.
+        if self.customers / moments.units < 1.001 * self.fit.repeats:
+            return values
+        clusters = moments.effective_size(f"{end}_weight") if self.logging else moments.units
+        freedom = max(clusters - 1, 2.0)
+        squares = chdtri(freedom, draws.uniform(self._rng(4)))
+        stretched = (values - values.mean()) * np.sqrt((freedom + 1) / squares)
+        return values.mean() + stretched - stretched.mean()
 
     @property
     def _plain(self) -> bool:

@@ -83,7 +83,7 @@ def ladders(
     """Each policy's ladder. The options are those of `Pass`."""
     curve = npmle.of_log(log) if log.intervals and not log.sample.features.width else None
     recorded = log.sample.propensity is not None and bool(fit.support.comparable.classes.atom.all())
-    revealed_only = fit.contradicted and not recorded
+    listed = log.columns.logging is not None
     for start in track(range(0, len(targets), _BATCH), "Evaluating policies"):
         batch = slice(start, start + _BATCH)
         random = [kind.random for kind in kinds[batch]]
@@ -92,9 +92,11 @@ def ladders(
         logging = None if log.intervals else Logging(sums.pop(), fit, seed)
         for summed, kind in zip(sums, kinds[batch], strict=True):
             trusted = not (kind.unseen or fit.confounded or fit.contradicted)
-            yield Ladder(
-                summed, fit, seed, logging, trusted, revealed_only, recorded and not kind.random
-            )
+            # Without the model, only weights can correct for what it misses. They need recorded
+            # propensities where those are in doubt, and a policy that ignores the logged price.
+            revealed_only = (fit.contradicted and not recorded) or (kind.random and not trusted)
+            weighed = recorded and not kind.random
+            yield Ladder(summed, fit, seed, logging, trusted, revealed_only, weighed, listed)
 
 
 def _value(ladder: Ladder) -> Array:

@@ -263,7 +263,6 @@ class _Block:
             policy.below.price[rows],
             policy.above.price[rows],
             None if fit.support.fixed else (top - at) / np.maximum(top - bottom, 1e-12),
-            float(np.ptp(fit.posterior.design.knots)),
         )
         weight = (
             np.abs(policy.margin[rows]) * (np.abs(top - bottom) + 1e-9) * self.offers.count[rows]

@@ -59,7 +59,12 @@ def log_notes(log: PricingLog, fit: Fit, rewards: bool = True) -> Iterator[str]:
 
 
 def policy_notes(kind: Dependence, ladder: Ladder) -> Iterator[str]:
-    if kind.unseen:
+    if kind.random and ladder.revealed_only and not ladder.is_logging:
+        yield (
+            "it follows the logged price, and the features do not explain "
+            f"{'its own price' if kind.unseen else 'the logged one'}. Add what does as a feature."
+        )
+    elif kind.unseen:
         yield (
             "its price depends on something that is not among the features, so its value rests on "
             "the doubly robust estimate. Add that as a feature to narrow the interval."
@@ -75,8 +80,8 @@ def why_bounded(log: PricingLog, ladder: Ladder) -> str:
     """For what share of customers the log is silent, and why."""
     if ladder.revealed_only:
         return (
-            f"The logged prices are not comparable, and {percent(ladder.unsupported)} of customers "
-            "did not reveal what they would do at its price."
+            "Customers who got other prices are not comparable, and "
+            f"{percent(ladder.unsupported)} did not reveal what they would do at its price."
         )
     if ladder.weight_excess < 0:
         return (

@@ -6,6 +6,7 @@ rows, nor on how they are split into parts, nor on whether equal rows came as a 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from zlib import crc32
@@ -97,8 +98,12 @@ def draw(
     count: Array,
     propensity: Array | None,
     threshold: float = 0.0,
+    spelling: Callable[[str], pl.Series] | None = None,
 ) -> Sample:
-    """Collapse equal rows, keep at most `SIZE` of them, and sort those by their values."""
+    """Collapse equal rows, keep at most `SIZE` of them, and sort those by their values.
+
+    `spelling` gives a feature's categories as they were typed, which is how saved fits total them.
+    """
     known = {"lower": lower, "upper": upper}
     if propensity is not None:
         known["propensity"] = propensity
@@ -114,7 +119,7 @@ def draw(
     mixed = np.where(np.isfinite(lower), lower, 0.7 * upper)
     for column in features.select(pl.col(pl.Float64)):
         mixed = 0.9 * mixed + column.fill_null(0.5).to_numpy()
-    for column in features.select(pl.col(pl.String)):
+    for column in map(spelling or features.get_column, features.select(pl.col(pl.String)).columns):
         codes = {level: crc32(level.encode()) / 2**32 for level in column.unique().drop_nulls()}
         mixed = mixed * (0.5 + column.replace_strict(codes, default=0.5).to_numpy())
     mixed = mixed if propensity is None else mixed * (1 + propensity)

@@ -186,3 +186,35 @@ def test_order_units_and_counts_change_nothing(offers, target, unit, random):
 def test_a_bad_option_is_refused(option):
     with pytest.raises(rv.InputError, match=next(iter(option))):
         rv.evaluate(exact({10: 1.0}), 10, **option)
+
+
+def test_exact_valuations_in_one_channel_identify_nothing_in_another():
+    rng = np.random.default_rng(5)
+    auction, valuation = rng.random(2_000) < 0.3, rng.uniform(5, 60, 2_000)
+    offer = rng.choice([20.0, 40.0], 2_000)
+    columns = {
+        "lower": np.select([auction, valuation >= offer], [valuation, offer], -np.inf),
+        "upper": np.select([auction, valuation < offer], [valuation, offer], np.inf),
+        "auction": auction,
+    }
+    log = rv.read_log(columns, lower="lower", upper="upper", features="auction")
+    policy = rv.evaluate(log, 28, family="plain").policies[0]
+    assert policy.unsupported_share == approx(1 - auction.mean())
+
+
+@pytest.mark.parametrize(("logging", "target"), [({20: 0.999, 99_999: 0.001}, 25), ({0: 1.0}, 5)])
+def test_a_gap_stays_uncertain_however_wide(logging, target):
+    policy = rv.evaluate(exact(logging), target).policies[0]
+    assert policy.value.upper - policy.value.lower > 0.6 * (policy.bounds.high - policy.bounds.low)
+
+
+def test_a_few_stores_give_intervals_that_cover():
+    rng, price, covered = np.random.default_rng(6), np.resize([30.0, 40.0], 8), []
+    for _ in range(40):
+        sales = rng.binomial(500, 1 / (1 + np.exp((price - 40) / 6 + rng.normal(0, 0.5, 8))))
+        columns = {"price": np.tile(price, 2), "bought": np.repeat([1, 0], 8)}
+        columns |= {"n": np.r_[sales, 500 - sales], "store": np.tile(np.arange(8), 2)}
+        log = rv.read_log(columns, price="price", bought="bought", count="n", cluster="store")
+        value = rv.evaluate(log, 40).policies[0].value
+        covered.append(value.lower < 20 < value.upper)
+    assert np.mean(covered) >= 0.9

@@ -36,6 +36,7 @@ class Shop:
 RULES = {
     "tiers": lambda s: np.select([s.x < -0.5, s.x < 0.7], [30.0, 40.0], 50.0),
     "rounded": lambda s: 5 * np.round(s.centre / 5),
+    "tiers of a score": lambda s: 30.0 + 10 * np.digitize(s.x + s.z + 0.7 * s.x * s.z, [-0.7, 0.7]),
     "whole numbers": lambda s: np.round(s.centre),
     "curved": lambda s: 40 * np.exp(0.2 * s.x + 0.1 * np.sin(2 * s.z) + 0.05 * s.x * s.z),
     "curved and rounded": lambda s: np.round(40 + 6 * np.abs(s.x) + 3 * s.z * (s.x > 0)),
@@ -179,3 +180,66 @@ def test_a_policy_that_follows_the_logged_price_gets_no_indicator_weights(writte
     assert "follows the logged price" in policy.not_computable["ips"]
     assert shop.holds(policy, capped)
     assert policy.bounds.upper - policy.bounds.lower < 5
+
+
+def test_a_table_of_prices_is_a_fixed_rule_whatever_else_is_known():
+    shop = Shop(10)
+    store, week = shop.rng.integers(0, 20, (2, ROWS))
+    price = shop.rng.choice([30.0, 40.0, 50.0], (20, 20))[store, week]
+    policy = shop.evaluate(price, 50, ["x", "store", "week"], store=store, week=week)["50"]
+    assert policy.unsupported_share == approx(np.mean(price != 50))
+
+
+def test_a_test_of_two_prices_for_each_product_is_no_fixed_rule():
+    shop = Shop(11)
+    product = shop.rng.integers(0, 3, ROWS)
+    listed = 30.0 + 10 * product
+    price = listed + 3 * shop.rng.integers(0, 2, ROWS)
+    names = np.array(["a", "b", "c"])[product]
+    policy = shop.evaluate(price, {"b": listed + 3}, ["x", "product"], product=names)["b"]
+    assert policy.status == "identified"
+    assert shop.holds(policy, listed + 3)
+
+
+def test_a_date_is_no_list_price():
+    shop = Shop(12)
+    day = shop.rng.integers(0, 14, ROWS)
+    price = 35.0 + day + shop.rng.integers(-2, 3, ROWS)
+    dates = np.datetime64("2026-03-01") + day.astype("timedelta64[D]")
+    policy = shop.evaluate(price, 55, ["x", "when"], when=dates)["55"]
+    assert (policy.unsupported_share, policy.bounds.low) == (approx(1), 0)
+
+
+def test_one_empty_list_price_affects_only_its_row():
+    shop = Shop(13)
+    listed = 40 * np.exp(0.2 * shop.x)
+    price, known = listed * shop.rng.choice([0.8, 1.0], ROWS), np.r_[np.nan, listed[1:]]
+    policy = shop.evaluate(price, {"off": 0.8 * listed}, ["listed", "z"], listed=known)["off"]
+    assert policy.unsupported_share <= 1.01 / ROWS
+    assert policy.bounds.upper - policy.bounds.lower < 4
+
+
+def test_prices_closer_than_the_tolerance_do_not_all_merge():
+    shop = Shop(14)
+    price = np.linspace(39.96, 40.04, ROWS)[shop.rng.permutation(ROWS)]
+    result = shop.evaluate(price, [40, 41])
+    assert shop.holds(result["40"], 40)
+    assert result["41"].bounds.low == 0
+
+
+def test_a_margin_may_use_a_column_that_is_no_feature():
+    shop = Shop(15)
+    price, cost = shop.rng.choice([30.0, 40.0, 50.0], ROWS), 20 + 6 * shop.x
+    rules = {"flat": 40, "down": "greatest(price - 10, 30)"}
+    result = shop.evaluate(price, rules, ["z"], {"margin": "price - cost"}, cost=cost)
+    for name, at in {"flat": 40, "down": np.maximum(price - 10, 30)}.items():
+        truth = np.mean((at - cost) / (1 + np.exp((at - shop.centre) / 6)))
+        assert result[name].value.lower < truth < result[name].value.upper
+
+
+def test_a_policy_that_follows_the_price_and_a_hidden_column_is_bounded():
+    shop = Shop(16)
+    price = shop.rng.choice([30.0, 40.0, 50.0], ROWS)
+    policy = shop.evaluate(price, {"up": "if(x > 0, least(price + 10, 50), price)"}, ["z"])["up"]
+    assert policy.status == "bounded"
+    assert shop.holds(policy, np.where(shop.x > 0, np.minimum(price + 10, 50), price))
