@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import duckdb
@@ -43,6 +44,7 @@ class Expression:
     columns: tuple[str, ...]
 
     @classmethod
+    @lru_cache(maxsize=256)  # Each pass over a log asks again, and a database is slow to open.
     def parse(cls, text: str, label: str) -> Expression:
         if len(text) > MAX_LENGTH:
             raise InputError(f"{label} has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")

@@ -109,9 +109,15 @@ class Market:
         """What each flat price earns per customer."""
         from revelation.evaluation.pricing import ladders
 
-        sold = self.demand()
-        if self.log.columns.margin.text == "price":
-            return Band(sold.prices, sold.prices * sold.value, sold.prices * sold.bounds)
+        sold, columns = self.demand(), self.log.columns
+        if {name.lower() for name in columns.margin.columns} <= {"price"}:
+            # Everybody has the same margin, so it only scales demand. A loss swaps the ends.
+            first, stored = np.zeros(len(sold.prices), int), columns.sign * sold.prices
+            each = self.log.parts.sum(
+                lambda part: margins(part.take(first), stored), lambda a, _: a
+            )
+            value, bounds = each * sold.value, np.sort(each * sold.bounds, axis=0)
+            return Band(sold.prices, np.vstack([value[0], np.sort(value[1:], axis=0)]), bounds)
         targets = [Target(f"{price:g}", float(price)) for price in sold.prices]
         found = list(ladders(self.log, self.fit, targets, [Dependence()] * len(targets), 0))
         return _band(

@@ -54,7 +54,7 @@ def test_demand_shows_the_curve_the_bounds_and_the_data(pricing, columns):
         assert span(layer(ax, name), 45) == pytest.approx((figure.lower, figure.upper), abs=1e-3)
 
 
-@pytest.mark.parametrize("margin", [None, "price - age"])
+@pytest.mark.parametrize("margin", [None, "price - 42", "price - age"])
 def test_revenue_agrees_with_evaluate(columns, pricing, margin):
     log = rv.read_log(
         columns, price="price", bought="bought", features=["age", "member"], margin=margin
