@@ -22,7 +22,7 @@ from revelation.logs.features import read_features
 from revelation.logs.parts import InMemory, Parts
 from revelation.logs.prices import same
 from revelation.logs.sample import Sample, draw, merge, pick
-from revelation.logs.table import Table
+from revelation.logs.table import Table, plain_name
 
 MAX_LOGGING_PRICES = 5_000
 
@@ -69,9 +69,14 @@ class Columns:
 
     @property
     def context(self) -> tuple[str, ...]:
-        """The features, and the logging policy's columns, since they too bear on the price."""
+        """The features, and the columns of the logging policy and of the margin.
+
+        The first bear on the price, and a model blind to the second would misjudge who buys.
+        """
         chances = [p for p in (self.logging or {}).values() if isinstance(p, str)]
-        return tuple(dict.fromkeys([*self.features, *chances]))
+        named = dict.fromkeys([*self.features, *chances])
+        taken = {plain_name(str(name)) for name in [*named, *self.roles, self.count, "price"]}
+        return (*named, *(name for name in self.margin.columns if plain_name(name) not in taken))
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,9 +150,8 @@ class PricingLog:
     @classmethod
     def of(cls, columns: Columns, parts: Parts[Offers]) -> PricingLog:
         def drawn(offers: Offers) -> Sample:
-            return draw(
-                offers.features, offers.lower, offers.upper, offers.count, offers.propensity
-            )
+            rows = offers.features, offers.lower, offers.upper, offers.count, offers.propensity
+            return draw(*rows, spelling=offers.table.text)
 
         sample = parts.sum(drawn, merge)
         if not sample.customers:

@@ -30,6 +30,11 @@ def plain_name(name: str) -> str:
     return normalize("NFKC", name).strip().casefold()
 
 
+def plain_levels(text: pl.Series) -> pl.Series:
+    """One spelling for each category: North is north, and 007 and 7.0 are 7."""
+    return text.str.to_lowercase().str.replace(r"^0*(\d+)(?:\.0+)?$", "$1")
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Rows are counted from 1, under the header."""
@@ -124,8 +129,8 @@ class Table:
         return self._meant[name]
 
     def levels(self, name: str) -> pl.Series:
-        """The column as categories, in one spelling: North is north, and 007 and 7.0 are 7."""
-        return self.text(name).str.to_lowercase().str.replace(r"^0*(\d+)(?:\.0+)?$", "$1")
+        """The column as categories."""
+        return plain_levels(self.text(name))
 
     def numbers(self, name: str, *, empty: bool = False) -> Array:
         """Finite numbers. With `empty`, also NaN for empty cells and infinities."""

@@ -13,6 +13,7 @@ from revelation.demand.posterior import Component
 from revelation.errors import InputError
 from revelation.estimators.encoding import Indicator, LevelMean, Numeric
 from revelation.evaluation.fit import Fit
+from revelation.logs.table import plain_levels
 
 _CUSTOMERS = 16
 
@@ -71,6 +72,8 @@ def confirm(found: Array, saved: Array, what: str) -> None:
 
 def _features(asked: dict[str, Any]) -> pl.DataFrame:
     return pl.DataFrame(
-        pl.Series(name, values, pl.String if str in map(type, values) else pl.Float64)
+        plain_levels(pl.Series(name, values, pl.String))
+        if str in map(type, values)
+        else pl.Series(name, values, pl.Float64)
         for name, values in asked["features"]
     )

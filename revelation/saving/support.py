@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from revelation.arrays import Array
 from revelation.estimators.encoding import Column, Encoding, Indicator, LevelMean, Numeric
@@ -13,6 +14,7 @@ from revelation.estimators.price_classes import Anchor, Classes
 from revelation.estimators.price_rules import Regression
 from revelation.estimators.segments import Segments
 from revelation.estimators.support import Comparable, Support
+from revelation.logs.table import plain_levels
 
 
 @dataclass(frozen=True)
@@ -114,5 +116,11 @@ def _restore_column(saved: dict[str, Any]) -> Column:
     if saved["kind"] == "numeric":
         return Numeric(feature, saved["knots"], saved["scores"], saved["curved"])
     if saved["kind"] == "indicator":
-        return Indicator(feature, saved["level"], saved["share"])
-    return LevelMean(feature, dict(zip(saved["levels"], saved["means"].tolist(), strict=True)))
+        return Indicator(feature, _levels([saved["level"]])[0], saved["share"])
+    means = zip(_levels(saved["levels"]), saved["means"].tolist(), strict=True)
+    return LevelMean(feature, dict(means))
+
+
+def _levels(saved: list[str | None]) -> list[Any]:
+    """A file may hold them in any spelling."""
+    return plain_levels(pl.Series(saved, dtype=pl.String)).to_list()
