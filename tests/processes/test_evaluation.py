@@ -165,3 +165,22 @@ def test_an_evaluation_past_its_limit_is_refused():
     process = full_information(range(10))
     with pytest.raises(rv.InputError, match="limit is 3,000,000"):
         rv.evaluate(process.log(process.records[:1]), 0)
+
+
+def test_shifting_many_pairs_at_once_keeps_the_posterior(monkeypatch):
+    """Records show a value or only that it is at least some value, so each hazard is a beta."""
+    from revelation.evaluation.process_sampler import Chains
+
+    monkeypatch.setattr(Chains, "_augment", lambda self: None)
+    monkeypatch.setattr(Chains, "_exchange", lambda self, fitted: None)
+    rng, prior = np.random.default_rng(0), np.full(40, 0.5)
+    exact, at_least = np.arange(40.0) % 3, np.full(40, 2.0)
+    q = np.vstack([np.eye(40), np.triu(np.ones((40, 40)))])
+    chains = Chains(q, np.r_[exact, at_least], prior, [], rng)
+    draws = np.hstack([chains.sweep().copy() for _ in range(400)][100:])
+    beyond = np.cumsum((prior + exact + at_least)[::-1])[-2::-1]
+    hazards = rng.beta((prior + exact)[:-1], beyond, (20_000, 39))
+    truth, found = np.cumprod(1 - hazards, axis=1).T, 1 - draws.cumsum(axis=0)[:-1]
+    spread = truth.std(axis=1)
+    assert found.mean(axis=1) / spread == pytest.approx(truth.mean(axis=1) / spread, abs=0.15)
+    assert found.std(axis=1) == pytest.approx(spread, rel=0.15)
