@@ -202,10 +202,11 @@ def _best_model(
     forest = RandomForestClassifier(30, min_weight_fraction_leaf=leaf, max_features=0.5)
     # Any dependence is a finding, and needs strong evidence. A better model of it does not.
     needed = 0.0 if len(segmented.shares) > 1 else 3.0
-    best, most = segmented, log.worth @ _score(log, log.chance(segmented)) + needed
+    rival = _score(log, log.chance(segmented))
+    best, most = segmented, log.worth @ rival + needed
     for model in (LogisticRegression(C=30, max_iter=200), forest):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            found, score = _cross_fitted(log, matrix, folds, model, seed)
+            found, score = _cross_fitted(log, matrix, folds, model, seed, rival)
         if score > most:
             best, most = found, score
     return best
@@ -216,12 +217,13 @@ def _score(log: BanditLog, chance: Array) -> Array:
 
 
 def _cross_fitted(
-    log: BanditLog, matrix: Array, folds: Folds, model: Any, seed: int
+    log: BanditLog, matrix: Array, folds: Folds, model: Any, seed: int, rival: Array | None = None
 ) -> tuple[Chances, float]:
     """The predictions and their held-out log likelihood.
 
     Each fold is scored by itself: equal rows are spread over all the folds, so the average of
-    their predictions has seen them.
+    their predictions has seen them. Given each row's score under a `rival`, a model that loses a
+    fold by five standard errors cannot win, so it stops there and scores −∞.
     """
     shares, score = np.zeros((len(log), len(log.times))), 0.0
     for fold, rows, share in folds:
@@ -234,5 +236,11 @@ def _cross_fitted(
             predicted[:, found.classes_] = found.predict_proba(matrix[rows])
         shares[rows] += share[:, None] * predicted
         logged = predicted[np.arange(len(rows)), log.action[rows]]
-        score += (share * log.worth[rows]) @ _score(log, logged)
+        weight, scores = share * log.worth[rows], _score(log, logged)
+        score += weight @ scores
+        if rival is not None:
+            lead = scores - rival[rows]
+            if weight @ lead < -5 * np.sqrt(weight @ lead**2):
+                score = -np.inf
+                break
     return Chances(shares, np.arange(len(log))), score
