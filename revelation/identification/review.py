@@ -89,6 +89,14 @@ class Review(Typeset):
         )
 
 
+class _Vector(dict[Hashable, Fraction]):
+    """A reward vector that knows its place, which is slow to find from hundreds of fractions."""
+
+    def __init__(self, process: Process, position: int) -> None:
+        super().__init__(zip(process.actions, map(Fraction, process.values[position]), strict=True))
+        self.process, self.position = process, position
+
+
 def check_estimator(process: Process, target: Any, estimator: Any) -> Review:
     """Check an estimator of the target's value against every record and reward vector.
 
@@ -139,7 +147,10 @@ def inclusion_estimator(process: Process, target: Any) -> Callable[..., sp.Expr]
         shown = [(a, w) for a, w in policy[context].items() if a in revealed and reward[a] != 0]
         if not shown:
             return sp.S.Zero
-        vector = position[tuple(number(reward[a], "A reward") for a in process.actions)]
+        if isinstance(reward, _Vector) and reward.process is process:
+            vector = reward.position
+        else:
+            vector = position[tuple(number(reward[a], "A reward") for a in process.actions)]
         return sp.Add(*(weight * reward[a] / inclusion(a, context)[vector] for a, weight in shown))
 
     return estimate
@@ -151,7 +162,7 @@ def _caller(process: Process, estimator: Any) -> Callable[[Record, int], Any]:
             raise InputError(f"The estimator has no value for the record {record}.")
         return lambda record, vector: estimator[record]
     function = with_context(estimator, 3, "The estimator")
-    exact = [dict(zip(process.actions, map(Fraction, v), strict=True)) for v in process.values]
+    exact = [_Vector(process, position) for position in range(len(process.values))]
     revealed = {id(record): record.revealed for record in process.records}
 
     def call(record: Record, vector: int) -> Any:

@@ -15,7 +15,7 @@ from revelation.logs.bandit_actions import MAX_ACTIONS, read_chances, summing_to
 from revelation.logs.bandit_log import BanditLog
 from revelation.logs.bandit_policies import at_positions, numbers
 from revelation.logs.features import feature_names
-from revelation.logs.sources import read_table
+from revelation.logs.sources import matrix_columns, read_table
 
 
 def read_feedback(feedback: Mapping[str, Any], roles: Roles) -> BanditLog:
@@ -30,8 +30,8 @@ def read_feedback(feedback: Mapping[str, Any], roles: Roles) -> BanditLog:
         matrix = numbers(feedback["context"], "context")
         if matrix.ndim != 2:
             raise InputError(f"context must be rounds × features, but has shape {matrix.shape}.")
-        columns |= {f"x{at}": column for at, column in enumerate(matrix.T)}
-        context += feature_names([f"x{at}" for at in range(matrix.shape[1])])
+        columns |= (named := matrix_columns(matrix))
+        context += feature_names(list(named))
     table = read_table(columns, ())
     actions = range(int(size))
     fixed = {"action": "action", "reward": "reward", "propensity": "pscore"}

@@ -20,6 +20,7 @@ import duckdb
 import numpy as np
 import polars as pl
 
+from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.logs.dates import ORDERS
 from revelation.logs.table import Table, plain_name
@@ -61,9 +62,16 @@ def read_table(
     return replace(table, decimal=decimal, dates=dates)
 
 
+def matrix_columns(matrix: Array) -> dict[str, Array]:
+    """A matrix has no names, so its columns are x0, x1 and so on."""
+    return {f"x{at}": column for at, column in enumerate(matrix.T)}
+
+
 def _frame(source: Any) -> pl.DataFrame:
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy().collect()
+    if isinstance(source, np.ndarray) and source.ndim == 2:
+        source = matrix_columns(source)
     if not isinstance(source, Mapping) and not (hasattr(source, "iloc") and source.ndim == 2):
         raise InputError(
             f"A log is a path, a data frame or a dict of arrays, not a {type(source).__name__}."

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from revelation.errors import InputError
@@ -144,8 +145,8 @@ class Process(Typeset):
     def policy(self, given: Any, what: str = "the target policy") -> Policy:
         """Each context's action probabilities.
 
-        A policy is an action, `{action: probability}` or "uniform". With contexts it may also be
-        a function from the context to one of those, or a dict of them by context.
+        A policy is an action, `{action: probability}`, a list of probabilities or "uniform". With
+        contexts it may also be a function from the context to one of those, or a dict of them.
         """
         if callable(given) and not isinstance(given, sp.Basic):
             given = {context: given(context) for context in self.contexts}
@@ -156,6 +157,13 @@ class Process(Typeset):
             where = what if context is None else f"{what} for context {context!r}"
             if isinstance(choice, str) and choice == "uniform" and choice not in self.actions:
                 choice = dict.fromkeys(self.actions, sp.Rational(1, len(self.actions)))
+            if isinstance(choice, list | np.ndarray):
+                if len(choice) != len(self.actions):
+                    raise InputError(
+                        f"There are {len(self.actions)} actions, but {where} lists "
+                        f"{len(choice)} probabilities. Give one for each."
+                    )
+                choice = dict(zip(self.actions, choice, strict=True))
             for action in choice if isinstance(choice, Mapping) else [choice]:
                 self._action(action, where[0].upper() + where[1:])
             found[context] = distribution(

@@ -138,3 +138,12 @@ def test_misuse_is_refused():
         learners.CostSensitive().fit(skewed(10, 0))
     with pytest.raises(rv.InputError, match="no column 'x0'"):
         learners.CostSensitive().fit(rv.read_log(skewed(50, 0), **ROLES)).predict({"y": [1]})
+
+
+def test_a_learner_of_a_feedback_dict_predicts_from_a_context_matrix():
+    random = np.random.default_rng(0)
+    context, action = random.normal(size=(400, 2)), random.integers(2, size=400)
+    feedback = {"n_actions": 2, "context": context, "action": action, "pscore": np.full(400, 0.5)}
+    log = rv.read_log(feedback | {"reward": action == (context[:, 1] > 0)})
+    learner = learners.ImportanceWeighted().fit(log)
+    assert learner.predict(np.array([[2, -2], [-2, 2]])).tolist() == [0, 1]

@@ -176,3 +176,12 @@ def test_labels_stay_text_in_latex():
     latex = process._repr_latex_()
     assert r"\$\text{5}\_\text{off" in latex
     assert latex.count("$") - latex.count(r"\$") == 2
+
+
+def test_a_policy_may_list_its_probabilities_as_a_population_does():
+    listed = rv.processes.posted_price([10, 20, 30], logging=[0.25, 0, 0.75])
+    assert listed.logging == rv.processes.posted_price([10, 20, 30], {10: 0.25, 30: 0.75}).logging
+    with pytest.raises(rv.InputError, match="3 actions, but the target policy lists 2"):
+        rv.identify(listed, [0.5, 0.5])
+    with pytest.raises(rv.InputError, match="a process's simulate or log"):
+        rv.evaluate(listed, 10)
