@@ -61,11 +61,10 @@ def optimize(
     if personalised:
         schema = log.sample.features.schema
         policy = PricePolicy(fit, log.columns, schema, limits, candidates, objective, sale)
-        personal, usual = choice.personal(log, few, policy, seed)
-        chosen = {PERSONALISED: personal, **chosen}
         whole = isinstance(log.parts, InMemory)
         rule = policy.prices(log.in_memory("Pricing").table) if whole else policy
-        rules = {PERSONALISED: rule, **rules}
+        personal, usual = choice.personal(log, few, policy, seed)
+        chosen, rules = {PERSONALISED: personal, **chosen}, {PERSONALISED: rule, **rules}
     result = evaluate(log, rules, level=level, seed=seed, fit=fit)
     return Recommendation(
         result=discounted(result, {name: one.curse for name, one in chosen.items()}, seed),

@@ -12,10 +12,11 @@ from revelation.arrays import Array
 from revelation.decisions.choice import flat_ladders
 from revelation.decisions.limits import Limits, rounded
 from revelation.decisions.plan import Arm, Forecast, Plan
-from revelation.decisions.rehearsal import poolable, rehearse
+from revelation.decisions.rehearsal import rehearse
 from revelation.decisions.variants import settings
 from revelation.errors import InputError
 from revelation.estimators.intervals import Estimate
+from revelation.evaluation.checks import policy_dependence
 from revelation.evaluation.evaluate import evaluate
 from revelation.evaluation.fit import Fit
 from revelation.evaluation.result import Result
@@ -63,15 +64,16 @@ def design(
     _check_whole(rehearsals, "rehearsals", 100)
     offers = log.in_memory("A design")
     now = evaluate(log, policies, level=level, seed=seed, fit=fit, **options)
-    targets = [Target(name, rule) for name, rule in now.targets.items()]
-    charged = {target.name: target.prices(offers) for target in targets}
-    asked = [p for p in charged.values() if log.intervals or not same(p, offers.price).all()]
+    charged = {name: Target(name, rule).prices(offers) for name, rule in now.targets.items()}
+    asked = {n: p for n, p in charged.items() if log.intervals or not same(p, offers.price).all()}
     if not asked:
         raise InputError("Every policy keeps the logged prices, so there is nothing to test.")
-    tested = limits.near(_wanted(asked, offers.count))
+    targets = [Target(name, now.targets[name]) for name in asked]
+    alone = _why_alone(now, targets)
+    tested = limits.near(_wanted(list(asked.values()), offers.count))
     demand = np.array([x.draws for x in flat_ladders(log, now.fit, tested, seed, sales=True)])
-    loadings = np.array([_loading(offers, price, tested) for price in asked])
-    sizes = _whole(allocate(demand, loadings, customers), int(customers))
+    loadings = np.array([_loading(offers, price, tested) for price in asked.values()])
+    sizes = _whole(allocate(demand, loadings, customers, bool(alone)), int(customers))
     tested, demand, sizes = tested[sizes > 0], demand[sizes > 0], sizes[sizes > 0]
 
     sign, rng = log.columns.sign, np.random.default_rng(seed)
@@ -82,31 +84,41 @@ def design(
     # Unlogged prices are drawn one by one, so a world's demand must be put in order.
     worlds = -np.sort(-demand[:, rng.choice(demand.shape[1], rehearsals)], axis=0).T
     after = [
-        rehearse(now, rules, tested, sizes, world, rng, refit)
+        rehearse(now, rules, tested, sizes, world, rng, refit, bool(alone))
         for world in track(list(worlds), "Rehearsing the test")
     ]
     arms = zip((sign * tested + 0.0).tolist(), sizes.tolist(), strict=True)
     cost, against = _cost(now, tested, sizes, seed)
+    forecasts = tuple(
+        Forecast.of(now[name], [x[name] for x in (after if name in asked else [now])])
+        for name in charged
+    )
+    idle = [
+        f"This test is not expected to narrow the interval of {one.name}."
+        for one in forecasts
+        if one.name in asked and one.after.interval >= one.now.interval
+    ]
     return Plan(
         rows=now.rows,
         level=now.level,
         customers=int(customers),
         arms=tuple(Arm(price, size / customers, size) for price, size in sorted(arms)),
-        policies=tuple(Forecast.of(now[name], [x[name] for x in after]) for name in rules),
+        policies=forecasts,
         cost=cost,
         cost_against=against,
-        notes=(*_advice(now), *now.notes),
+        notes=(*_advice(now, alone), *idle, *now.notes),
     )
 
 
-def allocate(demand: Array, loadings: Array, customers: int) -> Array:
+def allocate(demand: Array, loadings: Array, customers: int, alone: bool = False) -> Array:
     """The shares that minimise the sum of the policies' posterior sds.
 
     `demand` holds draws, shaped (price, draw), and a policy's value is its line of `loadings`
     times demand. n customers at a price add n / D(1 − D) to the precision of its demand. The
     problem is convex, and each step moves shares toward the prices whose next customer helps most.
+    With `alone`, what the draws know counts for nothing.
     """
-    prior = np.atleast_2d(np.cov(demand))
+    prior = np.eye(len(demand)) / 12 if alone else np.atleast_2d(np.cov(demand))
     precision = customers / np.maximum((demand * (1 - demand)).mean(axis=1), 1e-6)
     shares = np.full(len(demand), 1 / len(demand))
     for _ in range(500):
@@ -153,9 +165,23 @@ def _cost(now: Result, tested: Array, sizes: Array, seed: int) -> tuple[Estimate
     return Estimate.from_draws(sizes @ lost, now.level), against
 
 
-def _advice(now: Result) -> Iterator[str]:
-    if not poolable(now.fit):
-        yield "The logged prices are confounded, so the forecast is for the test's rows alone."
+def _why_alone(now: Result, targets: list[Target]) -> str | None:
+    """Why the old rows cannot be evaluated together with the test's, if they cannot."""
+    fit = now.fit
+    if fit.confounded or fit.contradicted:
+        return "The logged prices are confounded"
+    for target in targets:
+        if policy_dependence(now.log, fit.posterior, fit.repeats, target).random:
+            return (
+                f"The policy {target.name} follows the logged price, which the test replaces. "
+                "Record its price for each new customer in a column"
+            )
+    return None
+
+
+def _advice(now: Result, alone: str | None) -> Iterator[str]:
+    if alone:
+        yield f"{alone}. The plan and its forecast are for evaluating the test's rows alone."
     elif now.log.sample.propensity is not None:
         yield (
             "Afterwards, evaluate the old and new rows together without propensity or logging: "

@@ -82,6 +82,8 @@ class PricePolicy:
     def unpriced(self, table: Table) -> Offers:
         """Customers who are yet to get an offer, with the logging policy's chances for them."""
         features, blank = features_like(table, self.schema), np.zeros(len(table))
+        if listed := self.fit.support.comparable.anchor.feature:
+            table.refuse(listed, features[listed].is_null(), "gives no list price to start from")
         chances = {
             self.columns.sign * price: features[p].to_numpy() if isinstance(p, str) else np.r_[p]
             for price, p in (self.columns.logging or {}).items()

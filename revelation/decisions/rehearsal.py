@@ -10,18 +10,12 @@ import numpy as np
 
 from revelation.arrays import Array
 from revelation.evaluation.evaluate import evaluate
-from revelation.evaluation.fit import Fit
 from revelation.evaluation.result import Result
 from revelation.logs.parts import InMemory
 from revelation.logs.pricing import Offers, PricingLog
 
 #: With more customers than this, a row stands for several.
 _ROWS = 100_000
-
-
-def poolable(fit: Fit) -> bool:
-    """Whether old rows can join a test's without propensities, which hold only for the old."""
-    return not (fit.confounded or fit.contradicted)
 
 
 def rehearse(
@@ -32,10 +26,12 @@ def rehearse(
     demand: Array,
     rng: np.random.Generator,
     options: Mapping[str, Any],
+    alone: bool,
 ) -> Result:
     """`demand` is the share who accept each of `prices` in this imagined world.
 
     New customers are drawn from the log's. A rule that is an array has an entry for each old row.
+    With `alone`, the old rows are left out.
     """
     old: Offers = now.log.in_memory("A design")
     rows = np.maximum(customers * min(_ROWS / customers.sum(), 1.0), 1).astype(int)
@@ -54,7 +50,7 @@ def rehearse(
     count = np.r_[sales, size - sales]
     new = np.flatnonzero(count)
     who, bought = new % len(arm), new < len(arm)
-    kept = np.arange(len(old) if poolable(now.fit) else 0)
+    kept = np.arange(0 if alone else len(old))
     at, price = np.r_[kept, source[who]], prices[arm[who]]
     columns = replace(old.columns, features=old.columns.context, propensity=None, logging=None)
     pooled = replace(

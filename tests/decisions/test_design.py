@@ -82,7 +82,16 @@ def test_rising_amounts_and_a_policy_that_follows_the_price():
     log = table((10, 250, 1_000), (25, 750, 1_000), rising=True, margin="50 - price")
     found = rv.design(log, {"more": "price * 1.1", "same": "price"}, 900, rehearsals=1, **PLAIN)
     assert [arm.price for arm in found.arms] == [11, 27.5]
-    assert found.policies[0].after.interval < found.policies[0].now.interval / 2
+    more, same = found.policies
+    assert more.after.interval < more.now.interval / 2
+    assert same.after == same.now
+    assert "more follows the logged price" in found.notes[0]
+
+
+def test_a_test_that_is_too_small_to_help_says_so():
+    log = table((10, 7_500, 10_000), (20, 5_000, 10_000), (30, 10, 10_000))
+    found = rv.design(log, {"up": "price + 10"}, 30, rehearsals=1, **PLAIN)
+    assert "not expected to narrow the interval of up" in found.notes[1]
 
 
 def test_clusters_propensities_and_margins_carry_over():

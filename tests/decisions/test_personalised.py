@@ -86,6 +86,8 @@ def test_discounts_follow_each_customers_list_price():
     one = personalised(read(columns))
     assert one.policy({"x": [19.9, 25.0]}).tolist() == [15.92, 20.0]
     assert one.best.status == "identified"
+    with pytest.raises(rv.InputError, match="row 2: an empty cell gives no list price"):
+        one.policy({"x": [19.9, None]})
 
 
 def test_each_customers_cost_counts():
