@@ -3,6 +3,7 @@
 Names load on first use, so that importing the package imports neither JAX nor SymPy.
 """
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from revelation.reporting import report as report
     from revelation.saving import load as load
     from revelation.saving import save as save
+
+# In Jupyter, importing NumPyro asks for ipywidgets, for a progress bar that is never used here.
+warnings.filterwarnings("ignore", "IProgress not found", module="tqdm")
 
 _HOMES = {
     "Process": "processes",

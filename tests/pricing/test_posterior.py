@@ -139,6 +139,7 @@ def test_a_wrong_shape_still_converges_to_the_truth():
         assert policy.value.upper - policy.value.lower < 0.6
 
 
+@pytest.mark.filterwarnings("ignore:Dataset.to_array is deprecated")  # Inside arviz-plots 1.3.
 def test_the_draws_work_with_arviz(log):
     import arviz_plots
     import matplotlib.pyplot as plt
