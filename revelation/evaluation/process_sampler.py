@@ -5,8 +5,8 @@ sampler crawls there. So a sweep combines four moves, each of which keeps the po
 
 - Assign each record's customers to reward vectors, and redraw the masses (Tanner and Wong 1987).
 - Shift mass between two vectors.
-- In a large process, do that for many pairs of similar vectors at once. Pairs that move different
-  records' probabilities are accepted independently.
+- Do that for many pairs of similar vectors at once. Pairs that move different records'
+  probabilities are accepted independently.
 - Shift mass along the sheet, in a direction that changes no record's probability.
 
 The last three are Metropolis steps in the logit of the position on a line, at a random scale.
@@ -26,7 +26,9 @@ CHAINS = 32
 _EACH = np.arange(CHAINS)
 _TINY = 1e-300
 #: The most single shifts in a sweep; and the batches of pairs, in all and in a sweep.
-_SHIFTS, _BATCHES, _BATCHES_A_SWEEP = 60, 100, 12
+_SHIFTS, _BATCHES, _BATCHES_A_SWEEP = 30, 100, 12
+#: Among so few vectors, single shifts already reach every pair.
+_FEW = 8
 _EXCHANGE = np.array([[1], [-1]])
 
 
@@ -62,8 +64,7 @@ class Chains:
         self._by_rank = np.r_[0, np.arange(1, len(prior)) ** -1.3]
         self._by_rank /= self._by_rank.sum() or 1
         self._rank_edges = self._by_rank.cumsum()[:-1]
-        large = 2 * len(prior) - 2 > _SHIFTS
-        self._batches = [self._batch() for _ in range(_BATCHES * large)]
+        self._batches = [self._batch() for _ in range(_BATCHES * (len(prior) > _FEW))]
         self.masses = dirichlet(np.repeat(prior[:, None], CHAINS, axis=1), rng)
         # The records arrive gradually, so that the chains reach the sheet spread out as the prior
         # would have them. Started on the sheet, they would all sit near its centre.
@@ -82,7 +83,7 @@ class Chains:
             self._augment()
         fitted = self.masses.T @ self._columns
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-            for _ in range(_SHIFTS // 2 if self._batches else 2 * size - 2):
+            for _ in range(min(size, _SHIFTS) if self._batches else 2 * size - 2):
                 self._exchange(fitted)
             for at in rng.permutation(len(self._batches))[:_BATCHES_A_SWEEP]:
                 self._exchange_all(self._batches[at], fitted)
