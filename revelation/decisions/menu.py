@@ -146,7 +146,7 @@ def _joined(a: Offers, b: Offers) -> Offers:
     ]
     return replace(
         a,
-        table=Table(frame, a.table.decimal),
+        table=Table(frame, a.table.decimal, dates=a.table.dates),
         features=pl.concat([a.features, b.features]),
         lower=np.r_[a.lower, b.lower],
         upper=np.r_[a.upper, b.upper],

@@ -45,7 +45,7 @@ class PricePolicy:
         """A price for each row of a file, a frame or a dict of arrays.
 
         It needs the features, and any columns that the margin or the logging policy names.
-        `encoding` and `decimal` are as for `read_log`.
+        `encoding`, `decimal` and `dates` are as for `read_log`.
         """
         return self.prices(read_table(customers, list(self.schema), **reading))
 
