@@ -50,7 +50,7 @@ class Density:
 
     def run(self, theta: jax.Array, x: Customers, a: Prices) -> tuple[jax.Array, jax.Array]:
         """The logits, and the log prior density of the `others`."""
-        places, terms = {name: place for name, *place in self.sites}, [jnp.zeros(())]
+        places, terms = {site[0]: site[1:] for site in self.sites}, [jnp.zeros(())]
 
         def value(site: dict[str, Any]) -> Any:
             if site["type"] != "sample":

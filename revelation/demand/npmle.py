@@ -59,13 +59,13 @@ def turnbull(lower: Array, upper: Array, weight: Array) -> Curve:
     lower, upper, weight = (column[weight > 0] for column in (lower, upper, weight))
     ends, _, place = distinct(np.append(lower, upper), np.append(weight, weight))
     # Position 2k is end k itself, and 2k + 1 lies just above it.
-    left, right = 2 * place.reshape(2, -1)
+    left, right = 2 * place[: len(lower)], 2 * place[len(lower) :]
     right = right + (left == right)
     lefts, rights = np.unique(left), np.unique(right)
     closing = rights[np.searchsorted(rights, lefts, "right")]
     innermost = closing <= np.append(lefts[1:], np.inf)
     start, stop = lefts[innermost], closing[innermost]
-    first, last = np.searchsorted(start, left), np.searchsorted(stop, right, "right")
+    first, last = start.searchsorted(left), stop.searchsorted(right, "right")
     mass = _masses(first, last, weight / weight.sum(), len(start))
     held = mass > 1e-10
     return Curve(ends[start // 2][held], ends[stop // 2][held], mass[held])

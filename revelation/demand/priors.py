@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import cast
 
 import jax
 import jax.numpy as jnp
@@ -32,7 +33,8 @@ SCALES = {
 def normal(name: str, mean: float | Sequence[float], kind: str) -> jax.Array:
     """A Normal site whose sd is the prior scale of this kind of term."""
     centre = np.asarray(mean, float)
-    return numpyro.sample(name, dist.Normal(centre, _scale(kind)).to_event(centre.ndim))
+    law = dist.Normal(centre, _scale(kind)).to_event(centre.ndim)
+    return cast(jax.Array, numpyro.sample(name, law))
 
 
 def shrunk(name: str, groups: Sequence[int], kind: str, sure: bool = False) -> jax.Array:
@@ -52,12 +54,12 @@ def shrunk(name: str, groups: Sequence[int], kind: str, sure: bool = False) -> j
         f"{name}_own", dist.Gamma(b, b), sample_shape=(index.max() + 1,), infer=learned
     )
     coefficients = dist.Normal(0.0, shared * own[index]).to_event(1)
-    return numpyro.sample(name, coefficients, infer={"groups": index})
+    return cast(jax.Array, numpyro.sample(name, coefficients, infer={"groups": index}))
 
 
 def linear(x: Customers, name: str = "") -> jax.Array:
     """x·β. A categorical feature's levels share one scale."""
-    return x.linear @ shrunk(f"{name}linear", x.linear_groups, "linear")
+    return jnp.matmul(x.linear, shrunk(f"{name}linear", x.linear_groups, "linear"))
 
 
 def additive(x: Customers, name: str = "") -> jax.Array:
@@ -73,7 +75,7 @@ def flexible(x: Customers, name: str = "") -> jax.Array:
 
 def effect(x: Customers, name: str, kind: str) -> jax.Array:
     """A linear effect of the main features, each with its own scale."""
-    return x.main @ shrunk(name, range(x.main.shape[-1]), kind)
+    return jnp.matmul(x.main, shrunk(name, range(x.main.shape[-1]), kind))
 
 
 def power_steps(a: Prices) -> jax.Array:
@@ -96,6 +98,12 @@ def smooth_steps(a: Prices) -> jax.Array:
 def climbed(a: Prices, steps: jax.Array) -> jax.Array:
     """The price curve g(a): the steps that each price has passed, less the logged average."""
     return (a.passed - a.centre) @ steps
+
+
+def tails() -> Callable[[jax.Array], jax.Array]:
+    """A rising map of logits with a learned slope in each tail, as not all tails are logistic."""
+    upper, lower = jnp.expm1(normal("tails", [0.0, 0.0], "tails"))
+    return lambda z: z + upper * jax.nn.softplus(z - 2) - lower * jax.nn.softplus(-z - 2)
 
 
 def _scale(kind: str) -> float:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from revelation.evaluation.result import Result
 from revelation.logs.read import read_log
 
 PRICES = (20.0, 30.0, 40.0, 50.0, 60.0)
-POLICIES = {
+POLICIES: dict[str, Callable[[Any], Any]] = {
     "flat 40": lambda offers: 40.0,
     "members 50": lambda offers: np.where(offers["member"], 50.0, 30.0),
     "flat 45": lambda offers: 45.0,

@@ -8,7 +8,6 @@ from scipy.special import betaincinv, ndtr, ndtri, softmax
 from revelation.arrays import Array
 from revelation.demand.posterior import DRAWS
 
-SCEPTIC = 0.1
 _SCALES = np.exp(np.linspace(-5.0, 17.0, 111))
 
 
@@ -21,24 +20,31 @@ def normal(rng: np.random.Generator) -> Array:
     return ndtri(uniform(rng))
 
 
-def bias_scale(customers: float, events: float) -> float:
-    """The median scale of a model's bias, in the model's own sds.
+def bias_scales(customers: float, events: float) -> tuple[float, float]:
+    """The median scale of a model's bias in the model's own sds, and a sceptic's.
 
-    A wrong shape does not fade as rows are added, so past 5,000 the scale stops shrinking.
+    A wrong shape does not fade as rows are added, so past 5,000 both grow against those sds.
     With only a handful of `events`, the rarer outcome, nothing has tested the shape at all.
     """
-    return max(0.007 * max(customers / 5_000, 1.0) ** 0.5, 1 / (1 + (events / 4) ** 1.5))
+    longer = max(customers / 5_000, 1.0)
+    usual = max(0.007 * longer**0.5, 1 / (1 + (events / 4) ** 1.5))
+    return usual, max(usual, 0.1 * longer**0.2)
 
 
 def bias(
-    measured: float, noise: float, spread: float, scale: float, pick: Array, draw: Array
+    measured: float,
+    noise: float,
+    spread: float,
+    scales: tuple[float, float],
+    pick: Array,
+    draw: Array,
 ) -> Array:
     """Draws of the model's bias, given an unbiased measure of it whose variance is `noise`.
 
-    The bias is Normal around zero, and its sd is half-Cauchy with `scale`, in units of `spread`.
+    The bias is Normal around zero, and its sd is half-Cauchy with a scale in units of `spread`.
     The heavy tail lets the measure win once it is clear, so with enough rows an identified value
-    converges to the truth whatever the model's shape. That prior sets the draws' mean. Their
-    spread is the error of that mean as a sceptic sees it, whose scale is at least `SCEPTIC`.
+    converges to the truth whatever the model's shape. The first scale sets the draws' mean. Their
+    spread is the error of that mean as the sceptic sees it.
     """
     if noise <= 0 or spread <= 0:
         return np.zeros(DRAWS)
@@ -49,8 +55,8 @@ def bias(
         evidence = -0.5 * (measured**2 / (prior + noise) + np.log1p(prior / noise))
         return softmax(evidence + np.log(_SCALES / (1 + _SCALES**2))), prior / (prior + noise)
 
-    mean = measured * np.dot(*posterior(scale))
-    chance, trusted = posterior(max(scale, SCEPTIC))
+    mean = measured * np.dot(*posterior(scales[0]))
+    chance, trusted = posterior(scales[1])
     drawn = trusted[np.searchsorted(np.cumsum(chance)[:-1], pick)]
     errors = drawn * measured + np.sqrt(drawn * noise) * draw - mean
     return mean + (errors - errors.mean()) * np.sqrt(np.mean(errors**2) / errors.var())

@@ -78,7 +78,8 @@ def fit(
         posterior = infer(data, log.parts, families or _suited(log, data), scales, inference)
         if not set(families) <= set(FAMILIES.values()):
             checks.refuse_rising(posterior, log.sample)
-        support = Support.learn(log, prices)
+        # The support does not depend on the model, so any earlier fit's will do.
+        support = next(iter(fits.values())).support if fits else Support.learn(log, prices)
         found = checks.run(log, posterior, support, outcomes)
         fits[key] = Fit(posterior, support, outcomes, *found, _fingerprint(log))
     return fits[key]

@@ -196,8 +196,8 @@ class Ladder(Summed):
             customers, repeats = self.customers, self.fit.repeats
             sales = logging.sums["sales"] if logging else customers / 2
             events = min(sales, customers - sales) / repeats
-            scale = draws.bias_scale(customers / repeats, max(events, 0.0))
-            bias = draws.bias(measured, noise, float(rest.std()), scale, pick, draw)
+            scales = draws.bias_scales(customers / repeats, max(events, 0.0))
+            bias = draws.bias(measured, noise, float(rest.std()), scales, pick, draw)
         else:
             bias = measured + noise**0.5 * draw
         return self.within(self._few_clusters(end, model + spread * own + bias))

@@ -1,6 +1,6 @@
 """logit D = T(exp(x·s)·(f(x) − Σₘ exp(x·γₘ)·gₘ(a))): a feature can bend one part of the curve.
 
-T rises, with a learned slope in each tail, since not every valuation has logistic tails.
+T is `priors.tails`.
 """
 
 import jax
@@ -21,5 +21,4 @@ def bending(x: Customers, a: Prices) -> jax.Array:
     bends = priors.shrunk("bends", [j for j in range(columns) for _ in range(PIECES)], "bends")
     curve = (pieces * jnp.exp(x.main @ bends.reshape(columns, PIECES))).sum(axis=-1)
     z = jnp.exp(priors.effect(x, "spread", "spread")) * (level - curve)
-    upper, lower = jnp.expm1(priors.normal("tails", [0.0, 0.0], "tails"))
-    return z + upper * jax.nn.softplus(z - 2) - lower * jax.nn.softplus(-z - 2)
+    return priors.tails()(z)

@@ -1,6 +1,6 @@
 """Two hidden types of customer, whose shares depend on the features.
 
-D = Σₖ softmax(x·w)ₖ · σ(κₖ·(x·β − g(a)) + x·δₖ + cₖ).
+D = Σₖ softmax(x·w)ₖ · σ(T(κₖ·(x·β − g(a)) + x·δₖ + cₖ)), where T is `priors.tails`.
 """
 
 import jax
@@ -16,7 +16,8 @@ def two_types(x: Customers, a: Prices) -> jax.Array:
     level = priors.normal("intercept", 0.0, "intercept")
     apart = priors.normal("apart", 1.5, "intercept") + priors.effect(x, "shift", "bends")
     steep = jnp.exp(0.4 * priors.normal("steep", 0.0, "types"))
-    logits = share, steep * z + level + apart, z / steep + level - apart
+    tails = priors.tails()
+    logits = share, tails(steep * z + level + apart), tails(z / steep + level - apart)
     odds, keen, wary = (jnp.exp(jnp.clip(logit, -100, 100)) for logit in logits)
     buys = odds * keen * (1 + wary) + wary * (1 + keen)
     return jnp.log(buys / (odds * (1 + wary) + 1 + keen))
