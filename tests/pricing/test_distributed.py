@@ -1,6 +1,10 @@
 """A log on two worker processes gives the answer that it gives in memory."""
 
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
@@ -9,7 +13,6 @@ import pytest
 from distributed import Client, LocalCluster
 
 import revelation as rv
-from revelation.cli.app import main
 from revelation.evaluation.demo import shop
 
 ROLES = {"price": "price", "bought": "bought", "features": ["age", "member", "spend"]}
@@ -40,16 +43,17 @@ def assert_alike(found, expected):
         assert ours["value"] == pytest.approx(theirs["value"], abs=0.03 * width)
 
 
-def test_a_folder_through_the_command(client, frame, tmp_path, capsys):
+def test_a_folder_through_the_command(client, frame, tmp_path):
+    (folder := tmp_path / "log").mkdir()
     for at in range(4):
-        frame[at::4].to_parquet(tmp_path / f"{at}.parquet", index=False)
+        frame[at::4].to_parquet(folder / f"{at}.parquet", index=False)
     flags = ["--price", "price", "--bought", "bought", "--features", "age,member,spend"]
     flags += [f"--policy={name}={rule}" for name, rule in POLICIES.items()]
     flags += ["--scheduler", client.scheduler.address, "--family", "plain", "--json"]
-    assert main(["evaluate", str(tmp_path), *flags]) == 0
-    Client.current().close()  # The command's own, which would end with its process.
+    command = [Path(sys.executable).with_name("revelation"), "evaluate", folder, *flags]
+    printed = subprocess.check_output(command, env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)})
     expected = rv.evaluate(rv.read_log(frame, **ROLES), POLICIES, family="plain")
-    assert_alike(json.loads(capsys.readouterr().out), expected.to_dict())
+    assert_alike(json.loads(printed), expected.to_dict())
 
 
 def test_clusters_that_span_partitions(client, frame):
