@@ -24,10 +24,12 @@ def bias_scales(customers: float, events: float) -> tuple[float, float]:
     """The median scale of a model's bias in the model's own sds, and a sceptic's.
 
     A wrong shape does not fade as rows are added, so past 5,000 both grow against those sds.
+    By a million rows every shape is wrong by about an sd, and there is precision to spare.
     With only a handful of `events`, the rarer outcome, nothing has tested the shape at all.
     """
     longer = max(customers / 5_000, 1.0)
-    usual = max(0.007 * longer**0.5, 1 / (1 + (events / 4) ** 1.5))
+    vast = min((customers / 1e6) ** 1.5, 2.0)
+    usual = max(0.007 * longer**0.5, vast, 1 / (1 + (events / 4) ** 1.5))
     return usual, max(usual, 0.1 * longer**0.2)
 
 
