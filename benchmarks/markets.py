@@ -1,8 +1,8 @@
 """Simulated markets whose true policy values are known. Needs NumPy only.
 
 `CLASSIC` has five normal features. `TUNING` and `HELD_OUT` vary what real logs vary; the priors
-were chosen on `CLASSIC` and `TUNING`, and `HELD_OUT` was only ever scored. In `GAPS` no target
-price is logged.
+were chosen on `CLASSIC` and `TUNING`, and `HELD_OUT` informed only the allowance for bias past
+50,000 rows. In `GAPS` no target price is logged.
 """
 
 from __future__ import annotations
