@@ -126,7 +126,8 @@ def overused(log: BanditLog, rule: Rule | None, propensity: Array) -> Array:
     excess = total - (log.worth.sum() if rule is None else rule.totals(log.worth))
     if (excess <= SLACK * total).all():
         return np.zeros(len(total), bool)
-    variance = np.bincount(action, (weight - chance) * counted, len(log.times))
+    counted *= np.subtract(weight, chance, out=weight)
+    variance = np.bincount(action, counted, len(log.times))
     return excess > -ndtri(1e-3 / len(log.actions)) * np.sqrt(variance) + SLACK * total
 
 

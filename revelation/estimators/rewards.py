@@ -52,9 +52,12 @@ class ActionMeans:
 
     def expected(self, rule: Rule) -> Array:
         log = self.log
-        left_out = self.logged - self.means[log.action]
+        left_out = (-self.means)[log.action]
+        left_out += self.logged
         left_out *= log.chance(rule)
-        return rule.average(self.means) + log.per_row(left_out)
+        found = log.per_row(left_out)
+        found += rule.average(self.means)
+        return found
 
 
 @dataclass(frozen=True)

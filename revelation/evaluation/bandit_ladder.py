@@ -49,7 +49,8 @@ def climb(weights: Weights, by_model: bool) -> Ladder:
     terms |= {"seen": target.logged, "earned": target.logged * log.reward, "reward": log.reward}
     terms = {name: log.per_row(term) for name, term in terms.items()}
     predicted = np.zeros(len(log)) if weights.predicted is None else weights.predicted
-    terms |= {"dr": terms["dr"] + predicted, "direct": predicted, "supported": weights.supported}
+    terms["dr"] += predicted
+    terms |= {"direct": predicted, "supported": weights.supported}
     moments = moments_of(log, terms)
     size, weight, share = moments.effective_size("weight"), moments["weight"], moments["supported"]
     leverage = max(share / size if size else 0.0, 1 / moments.units)

@@ -224,7 +224,7 @@ def _long(table: Table, roles: Roles) -> tuple[Actions, Array, Array, Array]:
         table.refuse(name, empty & table.typed(name).is_not_null(), "is the reward of no action")
     else:
         table.refuse(roles.action, empty, "names no action")
-    actions = _actions(column.drop_nulls().unique(), roles)
+    actions = _actions(column.drop_nulls().unique(maintain_order=True), roles)
     row = np.flatnonzero(~empty.to_numpy()) if empty.any() else np.arange(len(table))
     reward = _rewards(_filled(table, name, row), name)
     whole = len(row) == len(table)
