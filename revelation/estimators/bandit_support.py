@@ -205,7 +205,10 @@ def _best_model(
     needed = 0.0 if len(segmented.shares) > 1 else 3.0
     rival = _score(log, log.chance(segmented))
     best, most = segmented, log.worth @ rival + needed
-    for model in (LogisticRegression(C=30, max_iter=200), forest):
+    line = LogisticRegression(max_iter=200)
+    # scikit-learn 1.10 renamed the penalty, and Python 3.11 stops at 1.9.
+    line.set_params(**{"alpha": 1 / 30} if "alpha" in line.get_params() else {"C": 30})
+    for model in (line, forest):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             found, score = _cross_fitted(log, matrix, folds, model, seed, rival)
         if score > most:

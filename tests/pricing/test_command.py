@@ -102,15 +102,11 @@ def test_ctrl_c_ends_a_run_without_a_traceback(tmp_path):
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
         "from revelation.cli.app import run; run()"
     )
-    with (
-        subprocess.Popen(
-            [sys.executable, "-c", program, "evaluate", pipe, *ROLES, "--policy", "40"],
-            stderr=subprocess.PIPE,
-            text=True,
-            env={**os.environ, "XDG_CACHE_HOME": str(tmp_path)},
-        ) as process,
-        pipe.open("w"),
-    ):
-        process.send_signal(signal.SIGINT)
+    command = [sys.executable, "-c", program, "evaluate", pipe, *ROLES, "--policy", "40"]
+    env = {**os.environ, "XDG_CACHE_HOME": str(tmp_path)}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=env) as process:
+        # Closing the pipe ends the read, in case the signal came just before it began.
+        with pipe.open("w"):
+            process.send_signal(signal.SIGINT)
         errors = process.communicate(timeout=60)[1]
     assert (process.returncode, errors) == (130, "Interrupted.\n")

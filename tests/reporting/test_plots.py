@@ -127,6 +127,7 @@ def test_long_names_stay_text_and_inside_the_figure(prices):
     for plot in PLOTS:
         ax = drawn(plot, result)
         ax.figure.savefig(io.BytesIO(), format="svg")  # Mathtext would fail on the name.
+        ax.figure.draw_without_rendering()  # Lay it out for the renderer that measures it.
         used = ax.get_tightbbox()
         assert ax.get_position().width > 0.4
         assert -2 < used.x0 < used.x1 < ax.figure.bbox.x1 + 2
