@@ -48,6 +48,7 @@ def shrunk(name: str, groups: Sequence[int], kind: str, sure: bool = False) -> j
     if not len(index):
         return jnp.zeros(0)
     learned = {"scale_of": name}
+    # The Gamma shapes. One under 1 puts much of the mass near zero.
     a, b = (4.0, 4.0) if sure else (1.0, 0.7)
     shared = numpyro.sample(f"{name}_shared", dist.Gamma(a, a / _scale(kind)), infer=learned)
     own = numpyro.sample(

@@ -130,11 +130,12 @@ class Ladder(Summed):
 
     def _outdone(self, end: str) -> bool:
         """Whether the revealed end is clearly the tighter, as where support is underrated."""
+        if not self.unsupported:
+            return False
         revealed, robust = self.revealed(end), self._robust(end)
         gain = (revealed.estimate - robust.estimate) * (1 if end == "low" else -1)
-        return bool(self.unsupported) and gain > 3 * (
-            revealed.variance + robust.variance
-        ) ** 0.5 + 1e-9 * np.ptp(self.range)
+        noise = (revealed.variance + robust.variance) ** 0.5
+        return gain > 3 * noise + 1e-9 * np.ptp(self.range)
 
     def _robust(self, end: str) -> Mean:
         moments = self.moments
