@@ -58,7 +58,7 @@ class PersonalFlags:
 
     def check(self, file: Path) -> None:
         """Refuse before the long work."""
-        from revelation.logs.writing import writable
+        from revelation.tables.writing import writable
 
         if self.output or self.id or self.apply:
             if not (self.personalised and self.output and self.id):

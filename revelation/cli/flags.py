@@ -78,7 +78,7 @@ class LogFlags:
 
     def read(self, file: Path, **more: Any) -> Any:
         """Call `read_log`."""
-        from revelation.logs.distributed import open_on_cluster
+        from revelation.tables.distributed import open_on_cluster
 
         keywords = asdict(self)
         keywords |= {name: split(keywords[name]) for name in ("features", "categories")}

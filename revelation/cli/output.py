@@ -33,7 +33,7 @@ class FileFlags:
 
     def check(self, *inputs: Path | None) -> None:
         """Refuse a bad path now, before the long work."""
-        from revelation.logs.writing import writable
+        from revelation.tables.writing import writable
 
         if self.save_rows and not self.save:
             raise rv.InputError("--save-rows needs --save FILE.nc.")

@@ -13,8 +13,8 @@ from revelation.decisions.recommendation import OBJECTIVES, PERSONALISED, Recomm
 from revelation.errors import InputError
 from revelation.evaluation.evaluate import check_options, evaluate
 from revelation.evaluation.fit import Fit, fitted
-from revelation.logs.parts import InMemory
 from revelation.logs.pricing import PricingLog
+from revelation.tables.parts import InMemory
 
 
 def optimize(

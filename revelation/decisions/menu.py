@@ -15,8 +15,8 @@ from revelation.evaluation.fit import Fit
 from revelation.logs.prices import same, up
 from revelation.logs.pricing import Offers, PricingLog
 from revelation.logs.sample import thin
-from revelation.logs.table import Table
 from revelation.logs.targets import margins
+from revelation.tables.table import Table
 
 _FEW = 1_024
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from revelation.display import Displayed, Document, Table, decimals_for
 from revelation.estimators.intervals import Estimate
-from revelation.evaluation.display import Displayed, Document, Table, decimals_for
 from revelation.evaluation.result import PolicyResult
 
 

@@ -14,13 +14,13 @@ from revelation.decisions.limits import MAX_LISTED, Limits
 from revelation.decisions.menu import Menu
 from revelation.errors import InputError
 from revelation.evaluation.fit import Fit
-from revelation.logs.features import features_like
 from revelation.logs.pricing import Columns, Offers
-from revelation.logs.sources import read_table
-from revelation.logs.table import Table, plain_name
 from revelation.logs.targets import margins
-from revelation.logs.writing import Place, write_csv
 from revelation.progress import track
+from revelation.tables.features import features_like
+from revelation.tables.sources import read_table
+from revelation.tables.table import Table, plain_name
+from revelation.tables.writing import Place, write_csv
 
 #: Cells in one block's table of prices by customers.
 _CELLS = 500_000

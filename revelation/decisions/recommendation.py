@@ -8,7 +8,7 @@ from typing import Any
 
 from revelation.decisions.choice import Candidate
 from revelation.decisions.policy import PricePolicy
-from revelation.evaluation.display import Displayed, Document, Table, decimals_for, percent
+from revelation.display import Displayed, Document, Table, decimals_for, percent
 from revelation.evaluation.result import Lift, PolicyResult, Result
 from revelation.evaluation.table import cell
 

@@ -11,8 +11,8 @@ import numpy as np
 from revelation.arrays import Array
 from revelation.evaluation.evaluate import evaluate
 from revelation.evaluation.result import Result
-from revelation.logs.parts import InMemory
 from revelation.logs.pricing import Offers, PricingLog
+from revelation.tables.parts import InMemory
 
 #: With more customers than this, a row stands for several.
 _ROWS = 100_000

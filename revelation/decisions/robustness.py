@@ -8,9 +8,9 @@ from typing import Any
 
 from revelation.decisions.confounding import Confounding, confounding
 from revelation.decisions.variants import usual_variants
+from revelation.display import Displayed, Document, Table, decimals_for
 from revelation.errors import ConvergenceError, InputError
 from revelation.estimators.intervals import Estimate
-from revelation.evaluation.display import Displayed, Document, Table, decimals_for
 from revelation.evaluation.evaluate import check_options, evaluate
 from revelation.evaluation.result import Lift, PolicyResult, Result
 from revelation.evaluation.table import cell

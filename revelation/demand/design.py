@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
-from revelation.estimators.encoding import (
+from revelation.logs.prices import distinct, up
+from revelation.logs.sample import Sample
+from revelation.tables.encoding import (
     Encoding,
     Indicator,
     quantile_groups,
     standardised,
 )
-from revelation.logs.prices import distinct, up
-from revelation.logs.sample import Sample
 
 MAX_KNOTS = 65
 #: How many columns get curves, products and effects on the slope. The rest act linearly.

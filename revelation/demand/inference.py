@@ -20,9 +20,9 @@ from revelation.demand.laplace import Mode, Quadratic, other_prior, quadratic, s
 from revelation.demand.likelihood import LONG, SHORT, Chunk, chunks, log_probability
 from revelation.demand.posterior import DRAWS, Component, Posterior
 from revelation.errors import ConvergenceError, InputError
-from revelation.logs.parts import Parts, add
 from revelation.logs.pricing import Offers
 from revelation.logs.sample import Sample
+from revelation.tables.parts import Parts, add
 from revelation.threads import each
 
 _FIRST_ROWS = 4_096

@@ -12,10 +12,10 @@ from scipy.special import ndtri, xlogy
 
 from revelation.arrays import Array
 from revelation.estimators.crossfit import Folds, fitted
-from revelation.estimators.encoding import Encoding
 from revelation.estimators.segments import Segments, possible, propensities
 from revelation.logs.bandit_actions import MAX_CELLS, SLACK, Chances, Rule
 from revelation.logs.bandit_log import BanditLog
+from revelation.tables.encoding import Encoding
 
 #: Models of the action learn from this many rows. Segments take more where they alone estimate
 #: the propensities, and do not just look for gaps in the support.

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from revelation.arrays import Array
-from revelation.estimators.encoding import standardised
 from revelation.estimators.price_rules import Regression
+from revelation.tables.encoding import standardised
 
 
 @dataclass(frozen=True)

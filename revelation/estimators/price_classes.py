@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
-from revelation.estimators.encoding import quantile_groups, standardised
 from revelation.logs.prices import distinct, down, up
+from revelation.tables.encoding import quantile_groups, standardised
 
 #: With more distinct prices than this, they are taken to vary continuously.
 MAX_PRICES = 5_000

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
-from revelation.estimators.encoding import standardised
+from revelation.tables.encoding import standardised
 
 _MOST_ROWS = 8_192
 

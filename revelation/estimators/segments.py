@@ -14,7 +14,7 @@ import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from revelation.arrays import Array
-from revelation.estimators.encoding import quantile_groups
+from revelation.tables.encoding import quantile_groups
 
 MAX_SEGMENTS = 1_024
 #: An action counts as impossible once this many customers should have got it, and none did.

@@ -10,11 +10,11 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.estimators import price_rules, segments
-from revelation.estimators.encoding import Encoding, quantile_groups
 from revelation.estimators.price_classes import Anchor, Classes, best_anchor, window
 from revelation.logs.prices import distinct, down, same, up
 from revelation.logs.pricing import Offers, PricingLog
 from revelation.logs.sample import pick
+from revelation.tables.encoding import Encoding, quantile_groups
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import ndtr
 
 from revelation.arrays import Array
+from revelation.display import percent
 from revelation.estimators import weighting
 from revelation.estimators.intervals import Bounds, Estimate, Mean, bounds_interval
 from revelation.estimators.moments import Moments
 from revelation.evaluation.bandit_weights import Weights, moments_of
-from revelation.evaluation.display import percent
 from revelation.evaluation.result import Lift, PolicyResult
 
 DRAWS = 2_000

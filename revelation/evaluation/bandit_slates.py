@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
+from revelation.display import percent
 from revelation.errors import InputError
 from revelation.estimators.bandit_support import feature_matrix, segments
 from revelation.estimators.crossfit import Folds
@@ -17,7 +18,6 @@ from revelation.estimators.intervals import Estimate, Mean
 from revelation.estimators.moments import Moments
 from revelation.estimators.slates import reordered, reweighting, slot_effects
 from revelation.evaluation.bandit_ladder import Ends, Ladder, summarise
-from revelation.evaluation.display import percent
 from revelation.evaluation.result import Result
 from revelation.logs.bandit_log import BanditLog
 from revelation.logs.bandit_policies import compute, numbers

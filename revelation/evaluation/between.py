@@ -19,11 +19,11 @@ from revelation.estimators.intervals import Mean
 from revelation.evaluation.fit import Fit
 from revelation.evaluation.ladder import Ladder
 from revelation.evaluation.pricing import ladders
-from revelation.logs.parts import Parts, Total, add
 from revelation.logs.prices import same
 from revelation.logs.pricing import Offers, PricingLog
 from revelation.logs.sample import thin
 from revelation.logs.targets import Target
+from revelation.tables.parts import Parts, Total, add
 
 _FEW = 1_024
 

@@ -14,12 +14,12 @@ from revelation.demand.posterior import Posterior
 from revelation.errors import InputError
 from revelation.estimators import dependence
 from revelation.estimators.dependence import Dependence
-from revelation.estimators.encoding import quantile_groups
 from revelation.estimators.support import Support
 from revelation.logs.prices import distinct
 from revelation.logs.pricing import Offers, PricingLog
 from revelation.logs.sample import SIZE, Sample, draw, merge, pick, thin
 from revelation.logs.targets import Target
+from revelation.tables.encoding import quantile_groups
 
 _ROWS = 4_096
 

@@ -10,17 +10,17 @@ from scipy.optimize import isotonic_regression
 
 from revelation.arrays import Array
 from revelation.demand import npmle
+from revelation.display import Displayed, Document, Table
 from revelation.errors import InputError
-from revelation.estimators.encoding import quantile_groups
 from revelation.estimators.intervals import Bounds, Estimate, bounds_interval
 from revelation.evaluation import wording
 from revelation.evaluation.between import demand_ladders
-from revelation.evaluation.display import Displayed, Document, Table
 from revelation.evaluation.evaluate import check_options
 from revelation.evaluation.fit import Fit, fitted
 from revelation.evaluation.table import cell
 from revelation.logs.prices import distinct
 from revelation.logs.pricing import PricingLog
+from revelation.tables.encoding import quantile_groups
 
 MAX_PRICES = 1_000
 

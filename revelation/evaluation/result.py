@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from revelation.arrays import Array
+from revelation.display import Displayed, Document
 from revelation.errors import InputError
 from revelation.estimators.intervals import Bounds, Estimate
-from revelation.evaluation.display import Displayed, Document
 from revelation.evaluation.table import describe
 
 if TYPE_CHECKING:

@@ -17,10 +17,10 @@ from revelation.estimators import weighting
 from revelation.estimators.moments import Moments
 from revelation.estimators.support import Side, own_price
 from revelation.evaluation.fit import Fit
-from revelation.logs.parts import add
 from revelation.logs.prices import down, same, up
 from revelation.logs.pricing import Offers
 from revelation.logs.targets import Target, margins
+from revelation.tables.parts import add
 from revelation.threads import each
 
 ENDS = ("low", "high")

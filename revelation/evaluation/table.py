@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from revelation.display import Document, Table, decimals_for, percent
 from revelation.estimators.intervals import Bounds, Estimate
-from revelation.evaluation.display import Document, Table, decimals_for, percent
 
 if TYPE_CHECKING:
     from revelation.evaluation.result import PolicyResult, Result

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from revelation.display import percent
 from revelation.estimators.dependence import Dependence
-from revelation.evaluation.display import percent
 from revelation.evaluation.fit import Fit
 from revelation.evaluation.ladder import Ladder
 from revelation.logs.prices import same

@@ -22,10 +22,10 @@ from revelation.logs.bandit_actions import (
 )
 from revelation.logs.bandit_groups import by_event, on_pages, table_mask
 from revelation.logs.bandit_log import BanditLog
-from revelation.logs.distributed import is_distributed
-from revelation.logs.features import read_features
-from revelation.logs.sources import read_table
-from revelation.logs.table import Table
+from revelation.tables.distributed import is_distributed
+from revelation.tables.features import read_features
+from revelation.tables.sources import read_table
+from revelation.tables.table import Table
 
 #: Within these, no sum of squared weights and rewards can overflow.
 LEAST_PROPENSITY, MAX_REWARD = 1e-15, 1e100

@@ -13,7 +13,7 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.logs.table import Table
+from revelation.tables.table import Table
 
 MAX_ACTIONS = 100_000
 #: The most cells of any table with a line for each row and a column for each action.

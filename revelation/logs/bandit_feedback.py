@@ -14,8 +14,8 @@ from revelation.logs.bandit import Roles, preset
 from revelation.logs.bandit_actions import MAX_ACTIONS, read_chances, summing_to_one
 from revelation.logs.bandit_log import BanditLog
 from revelation.logs.bandit_policies import at_positions, numbers
-from revelation.logs.features import feature_names
-from revelation.logs.sources import matrix_columns, read_table
+from revelation.tables.features import feature_names
+from revelation.tables.sources import matrix_columns, read_table
 
 
 def read_feedback(feedback: Mapping[str, Any], roles: Roles) -> BanditLog:

@@ -13,8 +13,8 @@ from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.logs.bandit_actions import Chances
 from revelation.logs.bandit_log import BanditLog
-from revelation.logs.features import read_features
-from revelation.logs.table import Table
+from revelation.tables.features import read_features
+from revelation.tables.table import Table
 
 if TYPE_CHECKING:
     from revelation.logs.bandit import Roles

@@ -11,7 +11,7 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.logs.bandit_actions import Actions, Chances, Rule
-from revelation.logs.table import Table
+from revelation.tables.table import Table
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -25,8 +25,8 @@ from revelation.logs.bandit_actions import (
     summing_to_one,
 )
 from revelation.logs.bandit_log import BanditLog
-from revelation.logs.expressions import Expression
-from revelation.logs.sources import read_table
+from revelation.tables.expressions import Expression
+from revelation.tables.sources import read_table
 
 _PAIR = re.compile(r"""\s*['"]?([^=:(){}<>'"]+)['"]?\s*[=:]([^=:(){}<>'"]+)""")
 _PROBABILITY = re.compile(r"(?i)probability\((.+)\)")

@@ -17,12 +17,12 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.logs.expressions import Expression
-from revelation.logs.features import read_features
-from revelation.logs.parts import InMemory, Parts
 from revelation.logs.prices import same
 from revelation.logs.sample import Sample, draw, merge, pick
-from revelation.logs.table import Table, plain_name
+from revelation.tables.expressions import Expression
+from revelation.tables.features import read_features
+from revelation.tables.parts import InMemory, Parts
+from revelation.tables.table import Table, plain_name
 
 MAX_LOGGING_PRICES = 5_000
 

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 from revelation.errors import InputError
-from revelation.logs.distributed import Distributed, is_distributed
-from revelation.logs.expressions import Expression
-from revelation.logs.features import feature_names
-from revelation.logs.parts import InMemory
 from revelation.logs.pricing import Columns, PricingLog, read_offers
-from revelation.logs.sources import read_table
+from revelation.tables.distributed import Distributed, is_distributed
+from revelation.tables.expressions import Expression
+from revelation.tables.features import feature_names
+from revelation.tables.parts import InMemory
+from revelation.tables.sources import read_table
 
 
 def read_log(

@@ -11,10 +11,10 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.logs.expressions import Expression
-from revelation.logs.parts import InMemory
 from revelation.logs.pricing import Offers, PricingLog
-from revelation.logs.table import LARGEST
+from revelation.tables.expressions import Expression
+from revelation.tables.parts import InMemory
+from revelation.tables.table import LARGEST
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,7 @@ from revelation.errors import InputError
 from revelation.logs.bandit import LEAST_PROPENSITY, MAX_REWARD, Roles, preset
 from revelation.logs.bandit_actions import MAX_ACTIONS, SLACK, Chances, check_cells
 from revelation.logs.bandit_log import BanditLog
-from revelation.logs.table import Table
+from revelation.tables.table import Table
 
 #: How many of the commonest features become columns, beside those that are named.
 COLUMNS = 100

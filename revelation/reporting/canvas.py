@@ -9,7 +9,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from revelation.evaluation.display import printable
+from revelation.display import printable
 
 INK, GREY, FAINT = "#1d2733", "#8c96a3", "#e4e7eb"
 BLUE, SKY, ORANGE = "#1f66b3", "#aecdee", "#e08a1e"

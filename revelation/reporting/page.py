@@ -14,16 +14,16 @@ import matplotlib.style
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from revelation.display import Table, printable
 from revelation.errors import InputError
-from revelation.evaluation.display import Table, printable
 from revelation.evaluation.result import Result
-from revelation.logs.writing import Place, atomic, writable
 from revelation.progress import track
 from revelation.reporting import canvas, wording
 from revelation.reporting.market import has_prices
 from revelation.reporting.model_plots import plot_predictive, plot_prior
 from revelation.reporting.policy_plots import checked, plot_ladder, plot_support
 from revelation.reporting.price_plots import plot_demand, plot_revenue
+from revelation.tables.writing import Place, atomic, writable
 
 _ANY_LOG = {"ladder": plot_ladder, "support": plot_support}
 _PRICES = {

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from revelation.display import decimals_for, percent
 from revelation.estimators.intervals import Estimate
-from revelation.evaluation.display import decimals_for, percent
 from revelation.evaluation.result import PolicyResult, Result
 
 BETTER, WORSE, SAME, OPEN = "Earns more", "Earns less", "No change", "Too close to call"

@@ -14,8 +14,8 @@ from typing import Any
 
 from revelation.errors import InputError
 from revelation.evaluation.result import Result
-from revelation.logs.writing import Place, writable
 from revelation.saving import container, logs, results
+from revelation.tables.writing import Place, writable
 
 
 def save(what: Any, path: Place, *, rows: bool = False) -> None:

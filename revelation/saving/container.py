@@ -13,9 +13,9 @@ import numpy as np
 import xarray as xr
 
 from revelation.arrays import Array
+from revelation.display import printable
 from revelation.errors import InputError
-from revelation.evaluation.display import printable
-from revelation.logs.writing import Place, atomic
+from revelation.tables.writing import Place, atomic
 
 VERSION = 1
 #: Fletcher's checksum makes a damaged file fail to open, rather than give other numbers.

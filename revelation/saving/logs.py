@@ -11,7 +11,7 @@ import polars as pl
 from revelation.errors import InputError
 from revelation.logs.pricing import PricingLog
 from revelation.logs.read import read_log
-from revelation.logs.table import Table
+from revelation.tables.table import Table
 
 _AS_GIVEN = ("price", "bought", "lower", "upper", "features", "propensity", "count", "cluster")
 

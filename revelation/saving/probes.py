@@ -11,9 +11,9 @@ import polars as pl
 from revelation.arrays import Array
 from revelation.demand.posterior import Component
 from revelation.errors import InputError
-from revelation.estimators.encoding import Indicator, LevelMean, Numeric
 from revelation.evaluation.fit import Fit
-from revelation.logs.table import plain_levels
+from revelation.tables.encoding import Indicator, LevelMean, Numeric
+from revelation.tables.table import plain_levels
 
 _CUSTOMERS = 16
 

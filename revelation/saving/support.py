@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
-from revelation.estimators.encoding import Column, Encoding, Indicator, LevelMean, Numeric
 from revelation.estimators.price_classes import Anchor, Classes
 from revelation.estimators.price_rules import Regression
 from revelation.estimators.segments import Segments
 from revelation.estimators.support import Comparable, Support
-from revelation.logs.table import plain_levels
+from revelation.tables.encoding import Column, Encoding, Indicator, LevelMean, Numeric
+from revelation.tables.table import plain_levels
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import revelation as rv
 from revelation.decisions.experiment import allocate
 from tests.decisions.shops import PLAIN, holds, offers, read, revenue
-from tests.pricing.test_cases import table
+from tests.evaluation.test_price_cases import table
 
 POLICIES = {"low": 14, "high": 26}
 

@@ -13,9 +13,9 @@ from scipy.optimize import linprog
 import revelation as rv
 from revelation.decisions.curse import excess
 from revelation.decisions.menu import Menu
-from revelation.logs.parts import add
+from revelation.tables.parts import add
 from tests.decisions.shops import PLAIN, PRICES, holds, offers, read, revenue
-from tests.pricing.test_cases import table
+from tests.evaluation.test_price_cases import table
 
 QUARTERS = (10, 7_500, 10_000), (20, 5_000, 10_000), (30, 2_500, 10_000)
 

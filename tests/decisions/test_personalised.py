@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import revelation as rv
-from revelation.logs.features import features_like
-from revelation.logs.sources import read_table
+from revelation.tables.features import features_like
+from revelation.tables.sources import read_table
 from tests.decisions.shops import PLAIN, PRICES, demand, everybody, holds, offers, read, revenue
 
 NEW = {"x": everybody()}

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import revelation as rv
 from revelation.processes import posted_price
 from tests.decisions.shops import PLAIN
-from tests.pricing.test_cases import table
+from tests.evaluation.test_price_cases import table
 
 
 def odds(share):

@@ -16,13 +16,13 @@ from sklearn.linear_model import LogisticRegression
 from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.estimators.crossfit import fitted
-from revelation.estimators.encoding import Encoding
 from revelation.evaluation.bandit import Models
 from revelation.logs.bandit_actions import Chances
 from revelation.logs.bandit_log import BanditLog
-from revelation.logs.features import features_like
-from revelation.logs.sources import read_table
-from revelation.logs.table import Table
+from revelation.tables.encoding import Encoding
+from revelation.tables.features import features_like
+from revelation.tables.sources import read_table
+from revelation.tables.table import Table
 
 MAX_ACTIONS = 2_000
 _FOLDS = 5

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import revelation as rv
 from revelation.cli.flags import pairs, policies
-from revelation.logs.amounts import amounts
 from revelation.logs.targets import checked
+from revelation.tables.amounts import amounts
 
 ODD = [
     "",

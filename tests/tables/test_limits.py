@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import revelation as rv
-from revelation.logs.expressions import MAX_LENGTH, Expression
-from revelation.logs.features import MAX_FEATURES, MAX_LEVELS
+from revelation.tables.expressions import MAX_LENGTH, Expression
+from revelation.tables.features import MAX_FEATURES, MAX_LEVELS
 
 CAPPED = """
 import json, resource, sys

@@ -22,8 +22,8 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.logs.dates import ORDERS
-from revelation.logs.table import Table, plain_name
+from revelation.tables.dates import ORDERS
+from revelation.tables.table import Table, plain_name
 
 _TITLE_ROWS = 50
 _SEPARATORS = ",;\t|"

@@ -10,7 +10,7 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.logs.table import LARGEST, Table
+from revelation.tables.table import LARGEST, Table
 
 MAX_FEATURES = 500
 MAX_LEVELS = 50_000

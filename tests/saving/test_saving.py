@@ -15,9 +15,9 @@ import revelation as rv
 from revelation.cli.app import main
 from revelation.demand import priors
 from revelation.demand.families import FAMILIES
-from revelation.estimators.encoding import LevelMean
 from revelation.estimators.price_rules import Regression
 from revelation.saving import fits, support
+from revelation.tables.encoding import LevelMean
 
 VERSION_1 = Path(__file__).with_name("version_1.nc")
 ROLES = {"price": "price", "bought": "bought", "features": ["age", "member"]}

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import revelation as rv
-from revelation.logs.expressions import FUNCTIONS, Expression
 from revelation.logs.targets import checked, margins
+from revelation.tables.expressions import FUNCTIONS, Expression
 
 FRAME = {
     "Offered": [10, 20],

@@ -12,8 +12,8 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.logs.amounts import amounts, decimal_marks, is_empty, other_currency
-from revelation.logs.dates import DATE, orders, times
+from revelation.tables.amounts import amounts, decimal_marks, is_empty, other_currency
+from revelation.tables.dates import DATE, orders, times
 
 #: Above any real amount, and low enough that no sum of squares overflows.
 LARGEST = 1e30

@@ -9,9 +9,9 @@ from functools import partial, reduce
 from typing import Any, Generic
 
 from revelation.errors import InputError
-from revelation.logs.parts import Part, Total, add
-from revelation.logs.sources import read_table
-from revelation.logs.table import Table
+from revelation.tables.parts import Part, Total, add
+from revelation.tables.sources import read_table
+from revelation.tables.table import Table
 
 _FAN_IN = 8
 

@@ -9,10 +9,10 @@ import polars as pl
 import pytest
 
 import revelation as rv
-from revelation.logs.features import features_like
-from revelation.logs.sources import read_table
 from revelation.logs.targets import Target
 from revelation.saving import logs as saved_logs
+from revelation.tables.features import features_like
+from revelation.tables.sources import read_table
 
 DAYS = [date(2025, 12, 25) + timedelta(at % 40) for at in range(120)]
 

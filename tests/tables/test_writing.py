@@ -10,7 +10,7 @@ import pytest
 
 import revelation as rv
 from revelation.cli.output import show
-from revelation.logs.writing import atomic, write_csv
+from revelation.tables.writing import atomic, write_csv
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(28, "No space left on device")])

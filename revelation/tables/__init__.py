@@ -1,0 +1,1 @@
+"""Files and frames to typed columns; expressions; safe writes. Knows nothing of prices."""
