@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from rich.console import Console
 
 import revelation as rv
+from revelation.display import WIDTH
 
 
 @Parameter(name="*", group="Files to write")
@@ -55,7 +56,7 @@ def show(result: Any, json: bool) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):  # A name may be in any script.
             sys.stdout.reconfigure(errors="backslashreplace")
         console = Console()
-        console.width = console.width if console.is_terminal else 100
+        console.width = console.width if console.is_terminal else WIDTH
         console.print(result)
         return
     found = result.to_dict()

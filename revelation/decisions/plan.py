@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from revelation.display import Displayed, Document, Table, decimals_for
+from revelation.display import Displayed, Document, Grid, decimals_for
 from revelation.estimators.intervals import Estimate
 from revelation.evaluation.result import PolicyResult
 
@@ -80,9 +80,9 @@ class Plan(Displayed):
         ]
         return [
             f"Offer {self.customers:,} new customers these prices, at random.",
-            Table(["price", "share", "customers"], arms),
+            Grid(["price", "share", "customers"], arms),
             f"The widths of the sharp bounds and the {100 * self.level:g}% interval should become:",
-            Table(["policy", "bounds now", "after", "interval now", "after"], widths),
+            Grid(["policy", "bounds now", "after", "interval now", "after"], widths),
             self._cost(),
             *(f"Note: {note}" for note in self.notes),
         ]

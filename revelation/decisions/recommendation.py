@@ -8,7 +8,7 @@ from typing import Any
 
 from revelation.decisions.choice import Candidate
 from revelation.decisions.policy import PricePolicy
-from revelation.display import Displayed, Document, Table, decimals_for, percent
+from revelation.display import Displayed, Document, Grid, decimals_for, percent
 from revelation.evaluation.result import Lift, PolicyResult, Result
 from revelation.evaluation.table import cell
 
@@ -147,7 +147,7 @@ class Recommendation(Displayed):
         if gain and gain.lower <= 0:
             yield "The log does not show that personalising beats the best flat price."
 
-    def _table(self, digits: int) -> list[str | Table]:
+    def _table(self, digits: int) -> list[str | Grid]:
         leaders = sorted(self.candidates, key=lambda candidate: -candidate.score)[:_SHOWN]
         regret = self.objective == "regret"
         rows = [
@@ -164,5 +164,5 @@ class Recommendation(Displayed):
         some = f"leading {_SHOWN} of {len(self.candidates)} " * (len(self.candidates) > _SHOWN)
         return [
             f"The {some}candidates, before any allowance for luck:",
-            Table([*header, "clearly worse"], rows),
+            Grid([*header, "clearly worse"], rows),
         ]

@@ -8,7 +8,7 @@ from typing import Any
 
 from revelation.decisions.confounding import Confounding, confounding
 from revelation.decisions.variants import usual_variants
-from revelation.display import Displayed, Document, Table, decimals_for
+from revelation.display import Displayed, Document, Grid, decimals_for
 from revelation.errors import ConvergenceError, InputError
 from revelation.estimators.intervals import Estimate
 from revelation.evaluation.evaluate import check_options, evaluate
@@ -139,7 +139,7 @@ def _notes(result: Result, varied: bool) -> Iterator[str]:
         yield "This log has no logged reward to compare with, so there is no lift to reverse."
 
 
-def _described(policy: PolicySensitivity) -> Iterator[str | Table]:
+def _described(policy: PolicySensitivity) -> Iterator[str | Grid]:
     own = policy.variants[0]
     digits = decimals_for([own.value.upper - own.value.lower])
     rows = [
@@ -147,7 +147,7 @@ def _described(policy: PolicySensitivity) -> Iterator[str | Table]:
         + (cell(v.lift, digits, "+").split("\n") if v.lift else [])
         for v in policy.variants
     ]
-    yield Table([policy.name, "value", "interval", *["lift", "interval"] * bool(own.lift)], rows)
+    yield Grid([policy.name, "value", "interval", *["lift", "interval"] * bool(own.lift)], rows)
     if policy.any_prior:
         low, high = (f"{end:.{digits}f}" for end in policy.any_prior)
         yield f"It is only bounded: other priors could put its value anywhere from {low} to {high}."

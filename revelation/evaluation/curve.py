@@ -10,7 +10,7 @@ from scipy.optimize import isotonic_regression
 
 from revelation.arrays import Array
 from revelation.demand import npmle
-from revelation.display import Displayed, Document, Table
+from revelation.display import Displayed, Document, Grid
 from revelation.errors import InputError
 from revelation.estimators.intervals import Bounds, Estimate, bounds_interval
 from revelation.evaluation import wording
@@ -61,7 +61,7 @@ class DemandCurve(Displayed):
         header = ["price", "nonparametric", "posterior", f"{100 * self.level:g}% interval"]
         return [
             f"The share of customers who accept each price, from {self.rows:,} rows.",
-            Table([*header, "sharp bounds"], rows),
+            Grid([*header, "sharp bounds"], rows),
             *(f"Note: {note}" for note in self.notes),
         ]
 

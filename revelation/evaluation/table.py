@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from revelation.display import Document, Table, decimals_for, percent
+from revelation.display import Document, Grid, decimals_for, percent
 from revelation.estimators.intervals import Bounds, Estimate
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def describe(result: Result) -> Document:
     if result.logging_value:
         earned = cell(result.logging_value, digits).replace("\n", " ")
         opening += f"\nThe logging policy earned {earned}."
-    blocks: list[str | Table] = [*opening.split("\n"), _ladder(result, digits)]
+    blocks: list[str | Grid] = [*opening.split("\n"), _ladder(result, digits)]
     for policy in result.policies:
         if policy.reason:
             blocks.append(f"{policy.name} is only bounded. {policy.reason}")
@@ -53,7 +53,7 @@ def cell(figure: Estimate | Bounds | None, digits: int, sign: str = "") -> str:
     return f"{top}\n[{number(figure.lower)}, {number(figure.upper)}]"
 
 
-def _ladder(result: Result, digits: int) -> Table:
+def _ladder(result: Result, digits: int) -> Grid:
     def lift(policy: PolicyResult) -> str:
         if policy.lift is None or policy.lift.lower == policy.lift.upper:
             return cell(policy.lift, digits)
@@ -71,15 +71,15 @@ def _ladder(result: Result, digits: int) -> Table:
         columns["lift"] = [lift(p) for p in policies]
     if any(p.true_value is not None for p in policies):
         columns["truth"] = [f"{p.true_value:.{digits}f}" for p in policies]
-    return Table(list(columns), list(zip(*columns.values(), strict=True)))
+    return Grid(list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def _estimators(result: Result, digits: int) -> Iterator[str | Table]:
+def _estimators(result: Result, digits: int) -> Iterator[str | Grid]:
     found = {p.name: p.estimators for p in result.policies if any((p.estimators or {}).values())}
     names = list(dict.fromkeys(n for e in found.values() if e for n, value in e.items() if value))
     for start in range(0, len(names), 4):
         shown = names[start : start + 4]
-        yield Table(
+        yield Grid(
             ["other estimators", *map(_title, shown)],
             [[name, *(cell(e.get(n), digits) for n in shown)] for name, e in found.items() if e],
         )

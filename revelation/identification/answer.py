@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from revelation.display import Block, Grid, Typeset, brief
 from revelation.errors import InputError
 from revelation.identification.algebra import blind_direction
 from revelation.identification.bounds import Formulas, Minorants, low_formula, negated
@@ -22,7 +23,6 @@ from revelation.identification.estimator import (
     zero_mean,
 )
 from revelation.processes import Process
-from revelation.processes.display import Block, Grid, Typeset, brief
 from revelation.processes.exact import need_numbers
 from revelation.processes.records import mean
 
@@ -171,12 +171,12 @@ class Identification(Typeset):
         used = low.free_symbols | high.free_symbols
         return Formulas(low, high, {record: s for record, s in names.items() if s in used})
 
-    def blocks(self) -> Iterator[Block]:
+    def document(self) -> Iterator[Block]:
         verdict = "The value is identified" if self.identified else "The value is not identified"
         yield provided(verdict, self.conditions)
         if self.estimator is not None:
             yield "The mean of this estimator over a log is unbiased in every population:"
-            yield from self.estimator.blocks()
+            yield from self.estimator.document()
         else:
             yield from self._witness_blocks()
         try:

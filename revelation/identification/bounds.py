@@ -19,6 +19,7 @@ from sympy.polys.matrices import DomainMatrix
 from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 
 from revelation.arrays import Array
+from revelation.display import Block, Grid, Typeset
 from revelation.errors import ConvergenceError, InputError
 from revelation.identification.algebra import (
     Row,
@@ -29,7 +30,6 @@ from revelation.identification.algebra import (
     transposed,
 )
 from revelation.processes import Record
-from revelation.processes.display import Block, Grid, Typeset
 from revelation.processes.exact import need_numbers
 from revelation.processes.records import Channel
 
@@ -45,7 +45,7 @@ class Formulas(Typeset):
     high: sp.Expr
     symbols: Mapping[Record, sp.Symbol]
 
-    def blocks(self) -> Iterator[Block]:
+    def document(self) -> Iterator[Block]:
         yield "low  = ", self.low
         yield "high = ", self.high
         if self.symbols:

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy as sp
 
+from revelation.display import Block, Grid, Typeset
 from revelation.errors import InputError
 from revelation.identification.algebra import (
     Row,
@@ -18,7 +19,6 @@ from revelation.identification.algebra import (
 )
 from revelation.identification.conditions import tidy
 from revelation.processes import Process, ProcessLog, Record
-from revelation.processes.display import Block, Grid, Typeset
 from revelation.processes.exact import expression, is_zero, need_numbers
 from revelation.processes.records import Channel, mean
 
@@ -67,7 +67,7 @@ class Estimator(Typeset, dict[Record, sp.Expr]):
         """The exact variance of one record's estimate."""
         return tidy(self._moment(population, 2) - self.mean(population) ** 2)
 
-    def blocks(self) -> Iterator[Block]:
+    def document(self) -> Iterator[Block]:
         used = [(record, value) for record, value in self.items() if value != 0]
         rest = [("any other" if used else "any", sp.S.Zero)] * (len(used) < len(self))
         yield Grid(["record (action → revealed rewards)", "estimate"], used + rest)

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
+from revelation.display import Block, Grid, Typeset, brief
 from revelation.errors import InputError
 from revelation.identification.conditions import Signs, denominators, provided, tidy
 from revelation.identification.estimator import Estimator
 from revelation.processes import Process, Record
-from revelation.processes.display import Block, Grid, Typeset, brief
 from revelation.processes.exact import expression, is_rounded, number
 from revelation.processes.records import with_context
 
@@ -68,7 +68,7 @@ class Review(Typeset):
         masses, shares = self.process.population(population), self.process.contexts
         return tidy(sp.Add(*(shares[x] * masses[x][v] * e for (x, v), e in self.errors.items())))
 
-    def blocks(self) -> Iterator[Block]:
+    def document(self) -> Iterator[Block]:
         if self.clash is None:
             yield "The estimator is computable from a record."
         else:

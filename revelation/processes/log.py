@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from revelation.arrays import Array
+from revelation.display import Block, Grid, Typeset
 from revelation.errors import InputError
-from revelation.processes.display import Block, Grid, Typeset
 from revelation.processes.exact import need_numbers
 from revelation.processes.records import Record
 
@@ -50,7 +50,7 @@ class ProcessLog(Typeset):
     def __iter__(self) -> Iterator[Record]:
         return map(self.process.records.__getitem__, self.index)
 
-    def blocks(self) -> Iterator[Block]:
+    def document(self) -> Iterator[Block]:
         yield f"A log of {self.totals.sum():,} records (action → revealed rewards)."
         pairs = zip(self.process.records, self.totals, strict=True)
         yield Grid(["record", "count"], ([record, f"{n:,}"] for record, n in pairs if n))

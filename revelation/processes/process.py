@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from revelation.display import Block, Grid, Typeset, brief
 from revelation.errors import InputError
-from revelation.processes.display import Block, Grid, Typeset, brief
 from revelation.processes.exact import Number, distribution, expression, labels, listed, number
 from revelation.processes.log import ProcessLog, collect, simulate
 from revelation.processes.models import dependent_set_model
@@ -219,7 +219,7 @@ class Process(Typeset):
         """A dict by context, or its only entry when no contexts were declared."""
         return by_context.get(None, by_context)
 
-    def blocks(self) -> Iterator[Block]:
+    def document(self) -> Iterator[Block]:
         where = "" if None in self.contexts else f"{len(self.contexts)} contexts, "
         yield (
             f"A process with {where}{len(self.actions)} actions, {len(self.rewards):,} reward "

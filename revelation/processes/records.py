@@ -13,8 +13,8 @@ import sympy as sp
 from scipy.sparse import csr_array
 
 from revelation.arrays import Array
+from revelation.display import brief
 from revelation.errors import InputError
-from revelation.processes.display import brief
 from revelation.processes.exact import Number, distribution, need_numbers
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from revelation.display import Block, Typeset, text
 from revelation.errors import InputError
-from revelation.processes.display import Block, Typeset, text
 from revelation.proofs import post, pricing, weighting
 from revelation.proofs.derivation import Derivation, Verdict
 
@@ -65,11 +65,11 @@ class Claim(Typeset):
             ],
         }
 
-    def blocks(self) -> Iterator[Block]:
+    def document(self) -> Iterator[Block]:
         yield self.statement
         for derivation in self.derivations:
             yield ""
-            yield from derivation.blocks()
+            yield from derivation.document()
 
 
 _CLAIMS = {

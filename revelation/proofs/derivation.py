@@ -9,14 +9,14 @@ from typing import Any, Literal
 
 import sympy as sp
 
+from revelation.display import Block, Typeset, text
 from revelation.errors import InputError
-from revelation.processes.display import Block, Typeset, text
+from revelation.formulas import SIGNS
 from revelation.proofs.facts import RELATIONS, Facts
 from revelation.proofs.language import check_language, domains, variables
 from revelation.proofs.terms import Undecided, divisors
 from revelation.proofs.worlds import World
 
-_SIGNS = {"==": "=", "!=": "≠", "<=": "≤", ">=": "≥", "<": "<", ">": ">"}
 _WORLDS = 400
 
 
@@ -48,7 +48,7 @@ class Verdict(Typeset):
     def __bool__(self) -> bool:
         return self.holds
 
-    def blocks(self) -> Iterator[Block]:
+    def document(self) -> Iterator[Block]:
         yield "Every step holds." if self.holds else self.reason
         if self.counterexample:
             pairs = (f"{name}={value}" for name, value in self.counterexample.items())
@@ -134,7 +134,7 @@ class Derivation(Typeset):
             return Verdict("undecided", None, reason)
         return Verdict("holds")
 
-    def blocks(self) -> Iterator[Block]:
+    def document(self) -> Iterator[Block]:
         yield f"{self.title} ({self.scope})"
         for name in self._needed():
             free = ", ".join(map(str, variables(self.assumptions[name])))
@@ -145,7 +145,7 @@ class Derivation(Typeset):
             yield f"  {quality}: {', '.join(str(s) for s, q in qualities.items() if q == quality)}"
         yield "       ", self.lines[0]
         for at, (step, line) in enumerate(zip(self.steps, self.lines[1:], strict=True), 1):
-            yield f"  {at}. {_SIGNS[step.relation]} ", line
+            yield f"  {at}. {SIGNS[step.relation]} ", line
             if notes := [note for note in (step.because, ", ".join(_names(step))) if note]:
                 yield (f"         [{'; using '.join(notes)}]",)
 

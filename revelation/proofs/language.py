@@ -11,8 +11,8 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from revelation.display import text
 from revelation.errors import InputError
-from revelation.processes.display import text
 
 
 @dataclass(frozen=True)

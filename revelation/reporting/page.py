@@ -14,7 +14,7 @@ import matplotlib.style
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from revelation.display import Table, printable
+from revelation.display import Grid, printable
 from revelation.errors import InputError
 from revelation.evaluation.result import Result
 from revelation.progress import track
@@ -43,7 +43,7 @@ _PAGES = Environment(
     finalize=lambda value: printable(value) if type(value) is str else value,
 )
 _PAGES.filters["sentence"] = wording.sentence
-_PAGES.tests["table"] = lambda block: isinstance(block, Table)
+_PAGES.tests["table"] = lambda block: isinstance(block, Grid)
 
 
 def report(answer: Any, path: Place) -> None:
