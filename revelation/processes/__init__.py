@@ -1,39 +1,8 @@
-"""Declare, catalogue and simulate the processes by which rewards are revealed."""
+"""Declare, catalogue and simulate the processes by which rewards are revealed.
 
-from revelation.processes.catalogue import (
-    bandit_feedback,
-    double_bounded,
-    first_price_auction,
-    full_information,
-    independent_sets,
-    newsvendor,
-    posted_price,
-    second_price_auction,
-)
-from revelation.processes.log import ProcessLog
-from revelation.processes.models import (
-    dependent_set_model,
-    independent_set_model,
-    one_action_model,
-    revealed_sets,
-)
-from revelation.processes.process import Process
-from revelation.processes.records import Record
+The names are in `__init__.pyi`. They load on first use, since most of them need SymPy.
+"""
 
-__all__ = [
-    "Process",
-    "ProcessLog",
-    "Record",
-    "bandit_feedback",
-    "dependent_set_model",
-    "double_bounded",
-    "first_price_auction",
-    "full_information",
-    "independent_set_model",
-    "independent_sets",
-    "newsvendor",
-    "one_action_model",
-    "posted_price",
-    "revealed_sets",
-    "second_price_auction",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

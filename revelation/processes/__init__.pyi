@@ -1,0 +1,15 @@
+from .catalogue import bandit_feedback as bandit_feedback
+from .catalogue import double_bounded as double_bounded
+from .catalogue import first_price_auction as first_price_auction
+from .catalogue import full_information as full_information
+from .catalogue import independent_sets as independent_sets
+from .catalogue import newsvendor as newsvendor
+from .catalogue import posted_price as posted_price
+from .catalogue import second_price_auction as second_price_auction
+from .log import ProcessLog as ProcessLog
+from .models import dependent_set_model as dependent_set_model
+from .models import independent_set_model as independent_set_model
+from .models import one_action_model as one_action_model
+from .models import revealed_sets as revealed_sets
+from .process import Process as Process
+from .records import Record as Record
