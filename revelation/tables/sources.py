@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import narwhals as nw
 import numpy as np
 import polars as pl
 
@@ -44,7 +45,7 @@ def read_table(
     decimal: str | None = None,
     dates: str | None = None,
 ) -> Table:
-    """Read a path, a pandas or Polars frame, or a dict of arrays.
+    """Read a path, a dict of arrays, or any frame that Narwhals knows.
 
     In a text file or a sheet, the header is the first row that names the most `wanted` columns.
     """
@@ -68,14 +69,20 @@ def matrix_columns(matrix: Array) -> dict[str, Array]:
 
 
 def _frame(source: Any) -> pl.DataFrame:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source.lazy().collect()
     if isinstance(source, np.ndarray) and source.ndim == 2:
         source = matrix_columns(source)
-    if not isinstance(source, Mapping) and not (hasattr(source, "iloc") and source.ndim == 2):
+    # Narwhals refuses a pandas frame with a repeated name, or with words among a column's numbers.
+    if isinstance(source, Mapping) or (hasattr(source, "iloc") and source.ndim == 2):
+        return _by_column(source)
+    frame = nw.from_native(source, pass_through=True)
+    if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
         raise InputError(
             f"A log is a path, a data frame or a dict of arrays, not a {type(source).__name__}."
         )
+    return frame.lazy().collect("polars").to_native()
+
+
+def _by_column(source: Any) -> pl.DataFrame:
     columns = []
     for name, values in source.items():
         try:

@@ -6,6 +6,7 @@ import json
 from datetime import date
 from unicodedata import normalize
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -193,6 +194,17 @@ def test_json_lines_may_hold_nan_and_late_keys(written):
     found = offers(path, features=["x", "late"])
     assert found.features.rows()[-2:] == [(None, None), (3, "a")]
     assert found.price[-1] == 2
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [pl.DataFrame.lazy, pl.DataFrame.to_arrow, lambda frame: duckdb.from_arrow(frame.to_arrow())],
+    ids=["lazy", "arrow", "duckdb"],
+)
+def test_other_kinds_of_frame_give_the_clean_log(clean, kind):
+    given, expected = offers(kind(clean), **ROLES), offers(clean, **ROLES)
+    assert_frame_equal(given.features, expected.features, check_exact=True)
+    assert given.price.tolist() == expected.price.tolist()
 
 
 def test_dates_are_the_same_in_every_kind_of_file(written, tmp_path):
