@@ -18,7 +18,6 @@ from scipy.special import expit
 from revelation.arrays import Array
 from revelation.decisions.menu import Menu
 from revelation.demand.inference import Data
-from revelation.demand.laplace import quadratic
 from revelation.demand.likelihood import SHORT, customers, padded
 from revelation.demand.posterior import DRAWS, Component
 from revelation.estimators.intervals import Estimate
@@ -54,7 +53,7 @@ def model_errors(log: PricingLog, menu: Menu, at: Array, seed: int, pooled: bool
     draws = DRAWS if pooled else min(max(_CELLS // at.size, 16), 200)
     for component in fit.posterior.components:
         with jax.enable_x64():
-            curvature = quadratic(component.density, component.theta, data.short).curvature
+            curvature = component.density.quadratic(component.theta, data.short).curvature
             bends, axes = np.linalg.eigh(data.scale * curvature)
             root = axes * np.sqrt(np.maximum(bends, 0)) @ axes.T
             noise = rng.standard_normal((len(root), -(-draws * component.share // DRAWS)))

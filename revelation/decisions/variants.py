@@ -17,7 +17,7 @@ def settings(fit: Fit) -> dict[str, Any]:
     """The options that fit the same families, under the same priors, again."""
     densities = [component.density for component in fit.posterior.components]
     scales = {name.removesuffix("_scale"): scale for name, scale in densities[0].scales}
-    return {"family": [density.family for density in densities], "prior_scales": scales}
+    return {"family": [density.model for density in densities], "prior_scales": scales}
 
 
 def usual_variants(result: Result) -> Variants:

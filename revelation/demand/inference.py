@@ -9,24 +9,34 @@ from typing import Any
 
 import jax
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from revelation.arrays import Array
-from revelation.demand import nuts
-from revelation.demand.density import Density, Prior, inspect
+from revelation.demand.density import Density
 from revelation.demand.design import Design
 from revelation.demand.families import Family
-from revelation.demand.laplace import Mode, Quadratic, other_prior, quadratic, search
 from revelation.demand.likelihood import LONG, SHORT, Chunk, chunks, log_probability
 from revelation.demand.posterior import DRAWS, Component, Posterior
 from revelation.errors import ConvergenceError, InputError
+from revelation.inference import nuts
+from revelation.inference.laplace import Mode, Prior, Quadratic, search
+from revelation.inference.weights import pseudo_bma
 from revelation.logs.pricing import Offers
 from revelation.logs.sample import Sample
 from revelation.tables.parts import Parts, add
 from revelation.threads import each
 
+#: On a longer sample, the search begins on this many rows, where steps are cheap.
 _FIRST_ROWS = 4_096
+#: A family under this weight is not worth predicting with.
 _LEAST_WEIGHT = 0.02
+#: Passes over a long log are dear, so only so many families, of at least this weight, get them,
+#: and their search stops within this log density of the mode.
+_MOST_REFINED, _HOPEFUL, _REFINED_TOLERANCE = 3, 0.05, 0.5
+#: Families that fail their check are dropped, not repaired, if together they weigh under this.
+_MINOR = 0.25
+#: The search starts this far off zero, where a model with products of parameters has a saddle.
+_OFF_SADDLE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +68,11 @@ class Fitted:
     #: The log likelihood of each row of the sample, and of the whole log.
     by_row: Array
     total: float
-    #: How far the log posterior falls two sds from the mode, over what a Normal law would.
-    falls: tuple[float, float]
+    looks_normal: bool
 
     @property
     def adequate(self) -> bool:
-        return self.mode.converged and self.falls[0] > 0.4 and self.falls[1] < 2.5
+        return self.mode.converged and self.looks_normal
 
 
 def infer(
@@ -82,13 +91,15 @@ def infer(
     fits = list(each(partial(_fit, stages, scales), families, "Fitting demand"))
     if not data.sample.complete:
         weights = _weights(fits, data, data.scale**2)
-        hopeful = [fits[at] for at in np.argsort(-weights)[:3] if weights[at] > 0.05]
+        hopeful = [
+            fits[at] for at in np.argsort(-weights)[:_MOST_REFINED] if weights[at] > _HOPEFUL
+        ]
         fits = [_refine(data, parts, fit) for fit in hopeful]
     weights = _weights(fits, data, data.scale)
     usable = np.array([fit.adequate for fit in fits])
-    # A minor family that failed its check is not worth a repair.
-    failing = weights[~usable].sum() < 0.25 and inference != "nuts"
-    weights = weights * (weights >= _LEAST_WEIGHT) * (usable if failing else 1)
+    if weights[~usable].sum() < _MINOR and inference != "nuts":
+        weights[~usable] = 0
+    weights[weights < _LEAST_WEIGHT] = 0
     shares = np.diff(np.round(np.cumsum(weights) / weights.sum() * DRAWS), prepend=0).astype(int)
     components = [
         _component(fit, int(share), data, inference)
@@ -100,7 +111,8 @@ def infer(
 
 @jax.enable_x64()
 def _fit(stages: list[list[Chunk]], scales: Mapping[str, float], family: Family) -> Fitted:
-    density, prior = inspect(family, scales, stages[0][0].x, stages[0][0].a)
+    named = {f"{kind}_scale": float(scale) for kind, scale in scales.items()}
+    density, prior = Density.of(family, named, stages[0][0].x, stages[0][0].a)
     fit = _searched(density, prior, stages)
     if not fit.adequate and prior.blocks:
         # On a short log, learned scales can run away towards a perfect fit. Hold them still.
@@ -110,8 +122,7 @@ def _fit(stages: list[list[Chunk]], scales: Mapping[str, float], family: Family)
 
 
 def _searched(density: Density, prior: Prior, stages: list[list[Chunk]]) -> Fitted:
-    # Off zero, where a model with products of parameters has a saddle.
-    theta = prior.mean + 0.01 * np.cos(np.arange(len(prior.mean)))
+    theta = prior.mean + _OFF_SADDLE * np.cos(np.arange(len(prior.mean)))
     for stage in stages:
         mode = search(partial(_expand, density, stage), theta, prior)
         theta, prior = mode.theta, mode.prior
@@ -119,8 +130,14 @@ def _searched(density: Density, prior: Prior, stages: list[list[Chunk]]) -> Fitt
 
 
 def _expand(density: Density, rows: list[Chunk], theta: Array) -> Quadratic:
-    found = quadratic(density, theta, rows)
-    return found + other_prior(density, theta, rows[0]) if density.others else found
+    return _with_priors(density, theta, rows[0], density.quadratic(theta, rows))
+
+
+def _with_priors(density: Density, theta: Array, chunk: Chunk, likelihood: Quadratic) -> Quadratic:
+    """Add the priors that are not Normal. Any chunk serves, since they do not depend on rows."""
+    if not density.others:
+        return likelihood
+    return likelihood + density.expand_others(theta, chunk.x, chunk.a)
 
 
 @jax.enable_x64()
@@ -131,13 +148,12 @@ def _refine(data: Data, parts: Parts[Offers], fit: Fitted) -> Fitted:
     def expand(theta: Array) -> Quadratic:
         value, gradient = parts.sum(partial(_climb, data.design, density, theta, data.repeats))
         heights[theta.tobytes()] = value
-        curvature = data.scale * quadratic(density, theta, data.short).curvature
-        found = Quadratic(value, gradient, curvature)
-        return found + other_prior(density, theta, data.short[0]) if density.others else found
+        curvature = data.scale * density.quadratic(theta, data.short).curvature
+        return _with_priors(density, theta, data.short[0], Quadratic(value, gradient, curvature))
 
-    mode = search(expand, fit.mode.theta, fit.mode.prior, tolerance=0.5)
+    mode = search(expand, fit.mode.theta, fit.mode.prior, _REFINED_TOLERANCE)
     by_row = _by_row(density, mode.theta, data.short)
-    return Fitted(density, mode, by_row, heights[mode.theta.tobytes()], fit.falls)
+    return Fitted(density, mode, by_row, heights[mode.theta.tobytes()], fit.looks_normal)
 
 
 def _climb(design: Design, density: Density, theta: Array, repeats: float, part: Offers) -> list:
@@ -145,8 +161,8 @@ def _climb(design: Design, density: Density, theta: Array, repeats: float, part:
         rows = block[1]
         with jax.enable_x64():
             runs = chunks(design, rows.features, rows.lower, rows.upper, rows.count / repeats, LONG)
-            found = [density.climb(theta, chunk) for chunk in runs]
-        return [np.sum(terms, axis=0) for terms in zip(*found, strict=True)]
+            climbs = [density.climb(theta, chunk) for chunk in runs]
+        return [np.sum(terms, axis=0) for terms in zip(*climbs, strict=True)]
 
     return reduce(add, each(summed, part.blocks(), "Fitting to every row"))
 
@@ -158,55 +174,47 @@ def _by_row(density: Density, theta: Array, rows: list[Chunk]) -> Array:
 
 def _checked(density: Density, mode: Mode, rows: list[Chunk]) -> Fitted:
     """Test the Normal law along the direction that moves average demand, as policy values do."""
-    weight, pull = np.concatenate([chunk.weight for chunk in rows]), np.zeros(len(mode.theta))
+    weight = np.concatenate([chunk.weight for chunk in rows])
+    gradient = np.zeros(len(mode.theta))
     for chunk in rows:
         logits, jacobian = map(np.asarray, density.linearised(mode.theta, chunk.x, chunk.a))
         slope = np.abs(chunk.side) * chunk.weight * expit(logits) * expit(-logits)
-        pull += np.tensordot(slope, jacobian, 2)
-    step = mode.covariance @ pull
-    step *= 2 / np.sqrt(pull @ step + 1e-300)
-
-    def height(theta: Array, by_row: Array, prior: Prior = mode.prior) -> float:
-        others = other_prior(density, theta, rows[0]).value if density.others else 0.0
-        return by_row @ weight + others - 0.5 * prior.precision @ (theta - prior.mean) ** 2
-
+        gradient += np.tensordot(slope, jacobian, 2)
     by_row = _by_row(density, mode.theta, rows)
-    ends = [height(at, _by_row(density, at, rows)) for at in (mode.theta - step, mode.theta + step)]
-    falls = sorted((height(mode.theta, by_row) - end) / 2 for end in ends)
-    return Fitted(density, mode, by_row, float(by_row @ weight), (falls[0], falls[1]))
+
+    def log_density(theta: Array) -> float:
+        others = density.expand_others(theta, rows[0].x, rows[0].a).value if density.others else 0
+        at_mode = np.array_equal(theta, mode.theta)
+        return (by_row if at_mode else _by_row(density, theta, rows)) @ weight + others
+
+    looks_normal = mode.looks_normal(log_density, gradient)
+    return Fitted(density, mode, by_row, float(by_row @ weight), looks_normal)
 
 
-def _weights(fits: list[Fitted], data: Data, variance_scale: float) -> Array:
-    """Pseudo-BMA with a Bayesian bootstrap, in its normal limit (Yao et al. 2018).
-
-    A family's expected log score is its log likelihood less its effective parameters.
-    """
-    weight = np.concatenate([chunk.weight for chunk in data.short])
-    freedom = np.array([fit.mode.freedom for fit in fits])
-    score = np.array([fit.total for fit in fits]) - freedom
-    if variance_scale != data.scale:  # Foresee the whole log's score from the sample's.
-        score = data.scale * (score + freedom / 2) - freedom / 2
-    spread = np.cov([fit.by_row - fits[0].by_row for fit in fits], aweights=weight, ddof=0)
-    variance, axes = np.linalg.eigh(np.atleast_2d(spread) * weight.sum() * variance_scale)
-    root = axes * np.sqrt(np.maximum(variance, 0)) @ axes.T
-    noise = np.random.default_rng(0).standard_normal((4_000, len(fits))) @ root
-    return softmax(score + noise, axis=1).mean(axis=0)
+def _weights(fits: list[Fitted], data: Data, inflation: float) -> Array:
+    """A family's expected log score is its log likelihood less its effective parameters."""
+    parameters = np.array([fit.mode.effective_parameters for fit in fits])
+    scores = np.array([fit.total for fit in fits]) - parameters
+    if inflation != data.scale:  # Foresee the whole log's score from the sample's.
+        scores = data.scale * (scores + parameters / 2) - parameters / 2
+    counts = np.concatenate([chunk.weight for chunk in data.short])
+    return pseudo_bma(scores, np.array([fit.by_row for fit in fits]), counts, inflation)
 
 
 def _component(fit: Fitted, share: int, data: Data, inference: str) -> Component:
-    mode, name, draws = fit.mode, fit.density.family.__name__, None
+    mode, name, draws = fit.mode, fit.density.model.__name__, None
     checks: dict[str, Any] = {
         "family": name,
         "weight": share / DRAWS,
         "inference": "laplace",
-        "effective_parameters": round(mode.freedom, 1),
+        "effective_parameters": round(mode.effective_parameters, 1),
     }
     repairable = inference == "auto" and data.sample.complete
     if inference == "nuts" or (repairable and not fit.adequate):
         with jax.enable_x64():
             [rows] = data.chunked(max(1 << (len(data.sample) - 1).bit_length(), 32))
-            draws, found = nuts.sample(fit.density, mode, rows)
-        checks |= {"inference": "nuts", **found}
+            draws, sampled = nuts.sample(fit.density, mode, rows)
+        checks |= {"inference": "nuts", **sampled}
     elif not mode.converged:
         raise ConvergenceError(
             f"The {name} model did not converge in {mode.steps} steps. "

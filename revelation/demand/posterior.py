@@ -15,7 +15,7 @@ from revelation.arrays import Array
 from revelation.demand.density import Density
 from revelation.demand.design import Customers, Design
 from revelation.demand.likelihood import LONG, SHORT, customers, padded
-from revelation.demand.nuts import CHAINS, KEPT
+from revelation.inference.nuts import CHAINS, KEPT
 from revelation.logs.sample import pick, thin
 
 DRAWS = CHAINS * KEPT

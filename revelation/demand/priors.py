@@ -12,6 +12,7 @@ import numpyro
 import numpyro.distributions as dist
 
 from revelation.demand.design import Customers, Prices
+from revelation.inference import shrinkage
 
 #: The prior scale of each kind of term, on standardised features and prices.
 SCALES = {
@@ -28,6 +29,12 @@ SCALES = {
     "types": 1.0,
     "tails": 0.4,
 }
+#: Prior means: a price curve between a line and a logarithm, which falls by e^1.3 ≈ 3.7 logits.
+_POWER, _RISE = -0.3, 1.3
+#: The cosines in a smooth curve. From the third on, their sizes fall as 1 / frequency.
+_WAVES = 6
+#: Where a tail begins, in logits: at a demand of 12% or 88%.
+_TAIL = 2
 
 
 def normal(name: str, mean: float | Sequence[float], kind: str) -> jax.Array:
@@ -38,24 +45,8 @@ def normal(name: str, mean: float | Sequence[float], kind: str) -> jax.Array:
 
 
 def shrunk(name: str, groups: Sequence[int], kind: str, sure: bool = False) -> jax.Array:
-    """Coefficients whose scales are learned, so that useless ones vanish.
-
-    Coefficient j is Normal(0, shared · own[groups[j]]), where `shared` has the prior scale of
-    this kind of term as its mean, and each group's `own` has mean 1. With `sure`, both stay near
-    their means, so the terms never vanish.
-    """
-    index = np.asarray(groups, int)
-    if not len(index):
-        return jnp.zeros(0)
-    learned = {"scale_of": name}
-    # The Gamma shapes. One under 1 puts much of the mass near zero.
-    a, b = (4.0, 4.0) if sure else (1.0, 0.7)
-    shared = numpyro.sample(f"{name}_shared", dist.Gamma(a, a / _scale(kind)), infer=learned)
-    own = numpyro.sample(
-        f"{name}_own", dist.Gamma(b, b), sample_shape=(index.max() + 1,), infer=learned
-    )
-    coefficients = dist.Normal(0.0, shared * own[index]).to_event(1)
-    return cast(jax.Array, numpyro.sample(name, coefficients, infer={"groups": index}))
+    """Coefficients whose scales are learned, around the prior scale of this kind of term."""
+    return shrinkage.shrunk(name, groups, _scale(kind), sure) if len(groups) else jnp.zeros(0)
 
 
 def linear(x: Customers, name: str = "") -> jax.Array:
@@ -84,16 +75,17 @@ def power_steps(a: Prices) -> jax.Array:
 
     A power of 0 is a straight line, and -1 a logarithm. They sum to exp(rise).
     """
-    power, rise = normal("power", -0.3, "power"), normal("rise", 1.3, "rise")
+    power = normal("power", _POWER, "power")
+    rise = normal("rise", _RISE, "rise")
     steps = a.real * a.width * jnp.exp(power * a.log_price)
     return jnp.exp(rise) * steps / steps.sum()
 
 
 def smooth_steps(a: Prices) -> jax.Array:
     """`power_steps`, times a smooth curve."""
-    frequency = np.arange(1, 7)
+    frequency = np.arange(1, _WAVES + 1)
     waves = jnp.cos(np.pi * a.place[:, None] * frequency) * np.minimum(2 / frequency, 1)
-    return power_steps(a) * jnp.exp(waves @ shrunk("smooth", [0] * len(frequency), "smooth"))
+    return power_steps(a) * jnp.exp(waves @ shrunk("smooth", [0] * _WAVES, "smooth"))
 
 
 def climbed(a: Prices, steps: jax.Array) -> jax.Array:
@@ -104,7 +96,7 @@ def climbed(a: Prices, steps: jax.Array) -> jax.Array:
 def tails() -> Callable[[jax.Array], jax.Array]:
     """A rising map of logits with a learned slope in each tail, as not all tails are logistic."""
     upper, lower = jnp.expm1(normal("tails", [0.0, 0.0], "tails"))
-    return lambda z: z + upper * jax.nn.softplus(z - 2) - lower * jax.nn.softplus(-z - 2)
+    return lambda z: z + upper * jax.nn.softplus(z - _TAIL) - lower * jax.nn.softplus(-z - _TAIL)
 
 
 def _scale(kind: str) -> float:

@@ -11,7 +11,6 @@ import numpy as np
 
 from revelation.arrays import Array
 from revelation.demand import npmle
-from revelation.demand.nuts import CHAINS
 from revelation.estimators import weighting
 from revelation.estimators.dependence import Dependence
 from revelation.estimators.intervals import Estimate, bounds_interval
@@ -21,6 +20,7 @@ from revelation.evaluation.fit import Fit, fitted
 from revelation.evaluation.ladder import Ladder, Logging
 from revelation.evaluation.result import Lift, PolicyResult, Result
 from revelation.evaluation.sums import Pass, valuations
+from revelation.inference.nuts import CHAINS
 from revelation.logs.pricing import PricingLog
 from revelation.logs.targets import Target, checked
 from revelation.progress import track

@@ -48,7 +48,7 @@ def _drawn(density: Density, draws: int, x: Customers, a: Prices, rng: Any) -> A
                 return jnp.asarray(rng.gamma(law.concentration, size=shape))[draw] / law.rate
             return None
 
-        seeded = handlers.seed(density.family, jax.random.key(draw))
+        seeded = handlers.seed(density.model, jax.random.key(draw))
         logits = handlers.substitute(seeded, substitute_fn=value)(x, a)
         return jnp.broadcast_to(jax.nn.sigmoid(logits), (len(a.scaled), len(x.linear)))
 

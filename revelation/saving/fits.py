@@ -37,7 +37,7 @@ def dump(fit: Fit) -> dict[str, Any]:
         "probes": asked,
     }
     # Refuse now to write what would not open later.
-    restore(saved, [component.density.family for component in fit.posterior.components])
+    restore(saved, [component.density.model for component in fit.posterior.components])
     return saved
 
 
@@ -92,8 +92,8 @@ def _family(saved: dict[str, Any], own: Sequence[Family]) -> Family:
 def _dump_component(component: Component) -> dict[str, Any]:
     density = component.density
     return {
-        "name": density.family.__name__,
-        "built_in": FAMILIES.get(density.family.__name__) is density.family,
+        "name": density.model.__name__,
+        "built_in": FAMILIES.get(density.model.__name__) is density.model,
         "weight": component.share / DRAWS,
         "scales": density.scales,
         "sites": density.sites,
@@ -107,7 +107,7 @@ def _dump_component(component: Component) -> dict[str, Any]:
 
 def _restore_component(saved: dict[str, Any], family: Family, share: int) -> Component:
     density = Density(
-        family=family,
+        model=family,
         scales=tuple(map(tuple, saved["scales"])),
         sites=tuple((name, start, tuple(shape)) for name, start, shape in saved["sites"]),
         others=tuple(saved["other_priors"]),

@@ -13,9 +13,10 @@ from pytest import approx  # noqa: PT013
 from scipy import stats
 
 import revelation as rv
-from revelation.demand import laplace, likelihood
+from revelation.demand import likelihood
 from revelation.demand.design import Design
 from revelation.evaluation.demo import shop
+from revelation.inference import laplace
 
 
 def read(rows=1_000, seed=0):
@@ -117,6 +118,20 @@ def test_a_model_whose_demand_rises_is_refused(log):
 
     with pytest.raises(rv.InputError, match="rises with the price"):
         rv.fit(log, family=rising)
+
+
+@pytest.mark.parametrize(
+    ("family", "cause"),
+    [
+        (lambda x, a: numpyro.sample("y", dist.Normal(), obs=0.0) - a.scaled, "observes 'y'"),
+        (lambda x, a: numpyro.sample("k", dist.Poisson(1.0)) - a.scaled, "'k' is discrete"),
+        (lambda x, a: [numpyro.sample("level", dist.Normal())], "must return logit"),
+        (lambda x, a: -a.scaled, "at least one parameter"),
+    ],
+)
+def test_a_model_that_is_no_family_is_refused(log, family, cause):
+    with pytest.raises(rv.InputError, match=cause):
+        rv.fit(log, family=family)
 
 
 def test_a_tiny_prior_scale_switches_features_off(log):

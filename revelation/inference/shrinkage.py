@@ -8,17 +8,41 @@ switches a doubtful term wholly off.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 from scipy.special import gammainc, softmax
 
 from revelation.arrays import Array
 
 # One logarithmic grid serves both factors of a scale, so their product lies on a grid too.
-_FACTORS = np.arange(-8.0, 3.1, 0.5)
-_PRODUCTS = np.arange(-16.0, 6.1, 0.5)
+_STEP = 0.5
+_FACTORS = np.arange(-8.0, 3.1, _STEP)
+_PRODUCTS = np.arange(-16.0, 6.1, _STEP)
+#: The Gamma shapes of the shared and own factors. One under 1 puts much of the mass near zero.
+_SPARSE, _SURE = (1.0, 0.7), (4.0, 4.0)
+#: Keep a probability's logarithm finite, and a cavity's variance positive.
+_TINY, _LEAST_INFORMATION = 1e-300, 1e-6
+
+
+def shrunk(name: str, groups: Sequence[int], scale: float, sure: bool = False) -> Any:
+    """Sample coefficients whose scales are learned, so that useless ones vanish.
+
+    Coefficient j is Normal(0, shared · own[groups[j]]), where `shared` has mean `scale` and each
+    group's `own` has mean 1. With `sure`, both stay near their means, so the terms never vanish.
+    """
+    index, learned = np.asarray(groups, int), {"scale_of": name}
+    a, b = _SURE if sure else _SPARSE
+    shared = numpyro.sample(f"{name}_shared", dist.Gamma(a, a / scale), infer=learned)
+    own = numpyro.sample(
+        f"{name}_own", dist.Gamma(b, b), sample_shape=(index.max() + 1,), infer=learned
+    )
+    coefficients = dist.Normal(0.0, shared * own[index]).to_event(1)
+    return numpyro.sample(name, coefficients, infer={"groups": index})
 
 
 @dataclass(frozen=True)
@@ -65,21 +89,21 @@ def relearn(
                 for (_, pull, _), spread in zip(cavities, spreads, strict=True)
             ]
         )
-        likelihood = softmax(evidence, axis=1) + 1e-300
+        likelihood = softmax(evidence, axis=1) + _TINY
         given_shared = likelihood @ block.product.T
         shared = softmax(np.log(block.shared) + np.log(given_shared).sum(axis=0))
-        chances = likelihood * ((shared / given_shared) @ block.product)
+        posteriors = likelihood * ((shared / given_shared) @ block.product)
         cuts = np.cumsum([len(at) for at in block.members])[:-1]
-        for at, (_, pull, axes), spread, chance in zip(
-            block.members, cavities, spreads, np.split(chances, cuts), strict=True
+        for at, (_, pull, axes), spread, posterior in zip(
+            block.members, cavities, spreads, np.split(posteriors, cuts), strict=True
         ):
             fitted = (1 - 1 / spread).sum(axis=1)
-            wanted = (chance * fitted).sum(axis=1)
+            wanted = (posterior * fitted).sum(axis=1)
             matched = [
                 np.interp(w, f, np.log(variance)) for w, f in zip(wanted, fitted, strict=True)
             ]
             means = pull[..., None] * variance / spread
-            means = (means - means @ chance[..., None]) * np.sqrt(chance[:, None])
+            means = (means - means @ posterior[..., None]) * np.sqrt(posterior[:, None])
             moved = axes @ means
             lever = np.linalg.solve(covariance[at[:, :, None], at[:, None, :]], moved)
             doubt[at[:, :, None], at[:, None, :]] = lever @ lever.transpose(0, 2, 1)
@@ -91,12 +115,12 @@ def _cavity(at: Array, mean: Array, covariance: Array, precision: Array) -> tupl
     """What the data and the other priors say about each group, along its principal axes."""
     variance, axes = np.linalg.eigh(covariance[at[:, :, None], at[:, None, :]])
     pull = np.einsum("gij,gi->gj", axes, mean[at]) / variance
-    information = np.maximum(1 / variance - precision[at[:, :1]], 1e-6)
+    information = np.maximum(1 / variance - precision[at[:, :1]], _LEAST_INFORMATION)
     return information, pull, axes
 
 
 def _gamma_masses(law: Any) -> Array:
     """The law's mass around each grid point, in units of its mean."""
     shape = float(law.concentration)
-    edges = np.exp(_FACTORS[:-1] + 0.25)
-    return np.diff(gammainc(shape, shape * edges), prepend=0.0, append=1.0) + 1e-300
+    edges = np.exp(_FACTORS[:-1] + _STEP / 2)
+    return np.diff(gammainc(shape, shape * edges), prepend=0.0, append=1.0) + _TINY

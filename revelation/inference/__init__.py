@@ -1,0 +1,1 @@
+"""Laplace, learned scales, NUTS and model weights, for any NumPyro model."""
