@@ -12,19 +12,28 @@ import polars as pl
 from revelation.arrays import Array
 from revelation.logs.prices import distinct, up
 from revelation.logs.sample import Sample
-from revelation.tables.encoding import (
-    Encoding,
-    Indicator,
-    quantile_groups,
-    standardised,
-)
+from revelation.tables.encoding import Encoding, Indicator, midranks, quantile_groups, standardised
 
 MAX_KNOTS = 65
 #: How many columns get curves, products and effects on the slope. The rest act linearly.
 MAIN_COLUMNS = 8
-_BUMPS = np.linspace(-2.25, 2.25, 10)
-_SHAPES = 6
-_VALUES = np.linspace(-4.0, 4.0, 1025)
+#: A curve is a sum of Gaussian bumps, half an sd of the feature apart and wide enough to overlap.
+_BUMPS, _SHARPNESS = np.linspace(-2.25, 2.25, 10), 1.4
+#: Bumps this many sds apart are correlated by 1/e, so broad shapes are likelier than wiggles.
+_REACH = 2
+#: How many principal curves are kept, and the standardised values at which they are tabled.
+#: A saved fit holds that table, and JAX reads it while tracing, which SciPy's splines cannot serve.
+_SHAPES, _VALUES = 6, np.linspace(-4.0, 4.0, 1025)
+#: The screening's ridge penalty, in rows. It only has to keep collinear columns apart.
+_PENALTY = 10
+#: The variance of a level that half the customers have.
+_COMMON_LEVEL = 0.25
+#: The steps between knots, where there are too many prices to give each its own.
+_POOLED_STEPS = 32
+#: A grid is padded to one of a few lengths, so that compiled code serves many logs.
+_LENGTHS = (4, 8, 16, 24, 32, 48, MAX_KNOTS - 1)
+#: Scaled prices are cut off here, so that none overflows a family's arithmetic.
+_FARTHEST = 1e6
 
 
 @jax.tree_util.register_dataclass
@@ -58,8 +67,8 @@ class Customers:
         columns = len(self.shapes)
         at = (self.linear[..., :columns] - _VALUES[0]) / (_VALUES[1] - _VALUES[0])
         nearest = jnp.clip(jnp.round(at).astype(int), 0, len(_VALUES) - 1)
-        found = jnp.asarray(self.shapes)[np.arange(columns), nearest]
-        return found.reshape(*self.linear.shape[:-1], columns * _SHAPES)
+        curves = jnp.asarray(self.shapes)[np.arange(columns), nearest]
+        return curves.reshape(*self.linear.shape[:-1], columns * _SHAPES)
 
     @property
     def curve_groups(self) -> tuple[int, ...]:
@@ -111,11 +120,12 @@ class Design:
         single = len(ends) == len(sample) and not (sample.lower == sample.upper).any()
         encoding = Encoding.learn(sample.features, weight, ends if single else None)
         matrix = encoding.matrix(sample.features, len(sample))
-        rank = ((np.cumsum(mass) - mass / 2) / mass.sum())[place]
+        rank = midranks(mass)[place]
         main = _screened(matrix, weight, sample, row, rank)
         curved = [j for j in main if getattr(encoding.columns[j], "curved", False)]
         order = list(dict.fromkeys([*curved, *main, *range(matrix.shape[1])]))
-        encoding, matrix = Encoding(tuple(encoding.columns[j] for j in order)), matrix[:, order]
+        encoding = Encoding(tuple(encoding.columns[j] for j in order))
+        matrix = matrix[:, order]
         kinds = [(c.feature, type(c) is Indicator) for c in encoding.columns]
         shapes = [_shapes(matrix[:, j], weight) for j in range(len(curved))]
         template = Customers(
@@ -139,8 +149,8 @@ class Design:
 
     def prices(self, price: Array) -> Prices:
         """An infinite price, which marks an open end, becomes a harmless one."""
-        scaled = np.clip(self.scaled(np.where(np.isfinite(price), price, self.knots[0])), -1e6, 1e6)
-        return replace(self.grid, scaled=scaled)
+        finite = np.where(np.isfinite(price), price, self.knots[0])
+        return replace(self.grid, scaled=np.clip(self.scaled(finite), -_FARTHEST, _FARTHEST))
 
     def widened(self, lower: Array, upper: Array) -> Array:
         """The upper ends, where an exactly seen value reaches to the next distinct end."""
@@ -158,19 +168,21 @@ def _screened(
     the outcome after a linear fit. `row` and `rank` place each finite interval end."""
     if matrix.shape[1] <= MAIN_COLUMNS:
         return tuple(range(matrix.shape[1]))
-    weight, x = weight[row], standardised(matrix[row], weight[row])
+    from sklearn.linear_model import ridge_regression
+
+    weight = weight[row]
+    x = standardised(matrix[row], weight)
     above = sample.ends[0] == sample.lower[row]
     exact = (sample.lower == sample.upper)[row]
     outcome = np.where(exact, rank, above)
     price = standardised(np.where(exact, 0.5, rank), weight)
     terms = np.column_stack([x, price, price**2, np.ones(len(x))])
-    gram = terms.T @ (weight[:, None] * terms)
-    slopes = np.linalg.solve(gram + 10 * np.eye(len(gram)), terms.T @ (weight * outcome))
+    slopes = ridge_regression(terms, outcome, _PENALTY, sample_weight=weight, solver="cholesky")
     left = weight * (outcome - terms @ slopes)
     score = (slopes[: x.shape[1]] * weight.sum()) ** 2
     score += (left @ standardised(np.abs(x), weight)) ** 2 + ((left * price) @ x) ** 2
     # A rare level's column is short, so there is little to gain from its products.
-    score *= np.minimum(4 * np.average(matrix[row] ** 2, axis=0, weights=weight), 1)
+    score *= np.minimum(np.average(matrix[row] ** 2, axis=0, weights=weight) / _COMMON_LEVEL, 1)
     return tuple(sorted(np.argsort(-score, kind="stable")[:MAIN_COLUMNS].tolist()))
 
 
@@ -180,17 +192,16 @@ def _products(main: Array) -> Array:
 
 
 def _bumps(values: Array) -> Array:
-    bumps = np.exp(-1.4 * (values[:, None] - _BUMPS) ** 2)
+    bumps = np.exp(-_SHARPNESS * (values[:, None] - _BUMPS) ** 2)
     return np.column_stack([bumps, np.ones(len(values)), values])
 
 
 def _shapes(values: Array, weight: Array) -> Array:
     """The leading principal curves of a smooth random function, less its straight-line part."""
-    basis, share = _bumps(values), weight / weight.sum()
-    gram, k = basis.T @ (share[:, None] * basis), len(_BUMPS)
+    basis, k = _bumps(values), len(_BUMPS)
+    gram = basis.T @ ((weight / weight.sum())[:, None] * basis)
     straightened = np.vstack([np.eye(k), -np.linalg.solve(gram[k:, k:], gram[k:, :k])])
-    # Neighbouring bumps move together, so broad shapes are likelier than wiggles.
-    shapes = straightened @ np.linalg.cholesky(np.exp(-np.abs(_BUMPS[:, None] - _BUMPS) / 2))
+    shapes = straightened @ np.linalg.cholesky(np.exp(-np.abs(_BUMPS[:, None] - _BUMPS) / _REACH))
     variance, axes = np.linalg.eigh(shapes.T @ gram @ shapes)
     axes = axes[:, ::-1][:, :_SHAPES]
     axes = axes * np.sign(np.sqrt(np.arange(1, k + 1)) @ axes)
@@ -202,13 +213,13 @@ def _knots(values: Array, mass: Array) -> Array:
         return values
     # Half by mass and half by distance, so that neither a crowd nor a tail goes without.
     spaced = mass / mass.sum() + 0.5 * np.gradient(values) / np.ptp(values)
-    first = np.unique(quantile_groups(spaced, 32), return_index=True)[1]
+    first = np.unique(quantile_groups(spaced, _POOLED_STEPS), return_index=True)[1]
     return np.unique(np.append(values[first], values[-1]))
 
 
 def _grid(knots: Array, values: Array, mass: Array) -> Prices:
     steps, span = len(knots) - 1, knots[-1] - knots[0]
-    length = min(size for size in (4, 8, 16, 24, 32, 48, 64) if size >= steps)
+    length = min(size for size in _LENGTHS if size >= steps)
     middle = (knots[1:] + knots[:-1]) / 2
     one_sign = knots[0] >= 0 or knots[-1] <= 0
     log_price = np.log(np.abs(middle) if one_sign else middle - knots[0] + span)

@@ -15,7 +15,7 @@ MAX_STEPS = 150
 #: Scales are learned only within this log density of a mode, where a Normal law means something,
 #: and only for so many steps, so that the search ends.
 _NEAR, _LEARNING_STEPS = 30, 40
-#: A log precision moves this share of the way to its learned value. A whole move oscillates.
+#: A log precision moves this share of the way to its learned value, to damp oscillation.
 _LEARNING_RATE = 0.7
 #: No parameter moves further in one step: they are of order 1, and some are logarithms.
 _LONGEST_STEP = 2.0

@@ -1,4 +1,8 @@
-"""Features to a standardised matrix, so that their units never change an answer."""
+"""Features to a standardised matrix, so that their units never change an answer.
+
+scikit-learn's encoders are not used. They count rows where a log has weights, and a saved fit
+holds these columns' arrays. `OneHotEncoder` also took five times as long on 200,000 rows.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +16,16 @@ from revelation.arrays import Array
 
 #: Levels that get a column of their own, over all features. Rarer ones are pooled.
 MAX_INDICATORS = 200
+#: However many features there are, each keeps this many.
+_FEWEST_INDICATORS = 8
+#: Beyond this skew or kurtosis a tail is long. A Normal law has 0 and 3, an exponential 2 and 9.
+_SKEWED, _HEAVY = 1.25, 6
+#: The points through which a long-tailed feature's map is drawn.
+_KNOTS = 64
+#: The p-value under which levels differ in the target. It is strict, as every feature is tested.
+_SIGNIFICANT = 1e-3
+#: A relative difference under this is rounding error.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -65,7 +79,7 @@ class Encoding:
     def learn(cls, features: pl.DataFrame, weight: Array, target: Array | None = None) -> Encoding:
         """`target` is the logged price or action, never the outcome."""
         categories = sum(kind == pl.String for kind in features.dtypes)
-        most = max(MAX_INDICATORS // max(categories, 1), 8)
+        most = max(MAX_INDICATORS // max(categories, 1), _FEWEST_INDICATORS)
         columns: list[Column] = []
         for column in features:
             if column.dtype == pl.String:
@@ -87,35 +101,40 @@ def standardised(values: Array, weight: Array) -> Array:
     """Weighted mean 0 and sd 1 along the first axis; all 0 where nothing varies."""
     centred = values - np.average(values, axis=0, weights=weight)
     spread = np.sqrt(np.average(centred**2, axis=0, weights=weight))
-    return centred / np.where(spread > 1e-9 * np.abs(values).max(axis=0), spread, np.inf)
+    return centred / np.where(spread > _ROUNDING * np.abs(values).max(axis=0), spread, np.inf)
+
+
+def midranks(mass: Array) -> Array:
+    """For ordered classes, the share of all the mass that lies under each one's middle."""
+    return (np.cumsum(mass) - mass / 2) / mass.sum()
 
 
 def quantile_groups(mass: Array, groups: int) -> Array:
     """Merge ordered classes into at most this many groups of about equal mass."""
     if len(mass) <= groups:
         return np.arange(len(mass))
-    middle = (np.cumsum(mass) - mass / 2) / mass.sum()
-    return np.unique((middle * groups + 1e-9).astype(int), return_inverse=True)[1]
+    return np.unique((midranks(mass) * groups + _ROUNDING).astype(int), return_inverse=True)[1]
 
 
 def _numeric(column: pl.Series, weight: Array) -> list[Column]:
     filled = column.is_not_null().to_numpy()
-    found: list[Column] = []
+    missing: list[Column] = []
     if filled.any() and not filled.all():
-        found.append(Indicator(column.name, None, float(np.average(~filled, weights=weight))))
+        missing.append(Indicator(column.name, None, float(np.average(~filled, weights=weight))))
     values, place = np.unique(column.to_numpy()[filled], return_inverse=True)
     if len(values) < 2:
-        return found
+        return missing
     mass = np.bincount(place, weight[filled])
-    scores, kept = standardised(values / np.abs(values).max(), mass), np.array([0, -1])
+    scores = standardised(values / np.abs(values).max(), mass)
+    kept = np.array([0, -1])
     skew, kurtosis = (np.average(scores**power, weights=mass) for power in (3, 4))
     if len(values) == 2:
         scores = np.array([-mass[1], mass[0]]) / mass.sum()
-    elif abs(skew) > 1.25 or kurtosis > 6:
+    elif abs(skew) > _SKEWED or kurtosis > _HEAVY:
         # A long tail would let a few rows decide a slope, so use normal scores of the ranks.
-        scores = standardised(ndtri((np.cumsum(mass) - mass / 2) / mass.sum()), mass)
-        kept = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], 64)))
-    return [Numeric(column.name, values[kept], scores[kept], len(values) > 3), *found]
+        scores = standardised(ndtri(midranks(mass)), mass)
+        kept = np.unique(np.searchsorted(scores, np.linspace(scores[0], scores[-1], _KNOTS)))
+    return [Numeric(column.name, values[kept], scores[kept], len(values) > 3), *missing]
 
 
 def _levels(column: pl.Series, weight: Array, most: int) -> list[Column]:
@@ -129,12 +148,13 @@ def _levels(column: pl.Series, weight: Array, most: int) -> list[Column]:
 def _level_means(column: pl.Series, weight: Array, target: Array) -> list[Column]:
     """One column, and only where an F-test says that the levels differ in the target."""
     levels, place = np.unique(column.fill_null("").to_numpy(), return_inverse=True)
-    mass, target = np.bincount(place, weight), standardised(target, weight)
-    means, spare = np.bincount(place, weight * target) / mass, weight.sum() - len(levels)
-    explained = np.average(means**2, weights=mass)
-    if len(levels) < 3 or spare < 1:
+    between, within = len(levels) - 1, weight.sum() - len(levels)  # Degrees of freedom.
+    if between < 2 or within < 1:
         return []
-    ratio = explained / (len(levels) - 1) * spare / max(1 - explained, 1e-12)
-    if fdtrc(len(levels) - 1, spare, ratio) > 1e-3:
+    mass = np.bincount(place, weight)
+    means = np.bincount(place, weight * standardised(target, weight)) / mass
+    explained = np.average(means**2, weights=mass)
+    ratio = explained / between * within / max(1 - explained, 1e-12)
+    if fdtrc(between, within, ratio) > _SIGNIFICANT:
         return []
     return [LevelMean(column.name, dict(zip(levels, standardised(means, mass), strict=True)))]
