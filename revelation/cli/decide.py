@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import revelation as rv
-from revelation.cli.flags import Json, Level, LogFlags, ModelFlags, Policies, Seed, policies, split
+from revelation.cli.evaluate import evaluated
+from revelation.cli.flags import LogFile, Policies, SharedFlags, policies, split
 from revelation.cli.general import GeneralFlags
 from revelation.cli.output import FileFlags, show
 
@@ -67,93 +68,68 @@ class PersonalFlags:
 
 
 def optimize(
-    file: Path,
+    file: LogFile,
     /,
     *,
     objective: str = "supported",
     limits: LimitFlags = LimitFlags(),
     personal: PersonalFlags = PersonalFlags(),
     files: FileFlags = FileFlags(),
-    log: LogFlags = LogFlags(),
-    model: ModelFlags = ModelFlags(),
-    level: Level = 0.95,
-    seed: Seed = 0,
-    json: Json = False,
+    shared: SharedFlags = SharedFlags(),
 ) -> None:
     """Recommend the best flat price, or a price for each customer.
 
     Parameters
     ----------
-    file
-        The log: CSV, Parquet, JSON Lines or xlsx.
     objective
         supported: the posterior mean, but the worst case at prices that the log cannot show.
         mean: trust the prior there too. worst: the lower sharp bound. regret: minimax regret.
     """
     personal.check(file)
-    files.check(file, model.fit, personal.apply, personal.output)
-    options = {**limits.options(), **model.options(), "personalised": personal.personalised}
-    found = rv.optimize(log.read(file), objective=objective, level=level, seed=seed, **options)
-    if found.policy and personal.output and personal.id:
-        reading: dict[str, Any] = {
-            "encoding": log.encoding,
-            "decimal": log.decimal,
-            "dates": log.dates,
-        }
-        found.policy.write(personal.apply or file, personal.output, id=personal.id, **reading)
-    show(found, json)
-    files.write(found)
+    files.check(file, shared.model.fit, personal.apply, personal.output)
+    log, options = shared.log, limits.options() | shared.options()
+    best = rv.optimize(
+        log.read(file), objective=objective, personalised=personal.personalised, **options
+    )
+    if best.policy and personal.output and personal.id:
+        reading = {name: getattr(log, name) for name in ("encoding", "decimal", "dates")}
+        best.policy.write(personal.apply or file, personal.output, id=personal.id, **reading)
+    show(best, shared.json)
+    files.write(best)
 
 
 def design(
-    file: Path,
+    file: LogFile,
     /,
     *,
     policy: Policies,
     customers: int,
     rehearsals: int = 5,
     limits: LimitFlags = LimitFlags(),
-    log: LogFlags = LogFlags(),
-    model: ModelFlags = ModelFlags(),
-    level: Level = 0.95,
-    seed: Seed = 0,
-    json: Json = False,
+    shared: SharedFlags = SharedFlags(),
 ) -> None:
     """Plan the next price test: which prices, in what shares, to what gain and at what cost.
 
     Parameters
     ----------
-    file
-        The log: CSV, Parquet, JSON Lines or xlsx.
     customers
         How many new customers the test may use.
     rehearsals
         How many simulated tests the forecast averages.
     """
-    options = {**limits.options(), **model.options(), "rehearsals": rehearsals}
-    asked = policies(policy)
-    show(rv.design(log.read(file), asked, customers, level=level, seed=seed, **options), json)
+    asked, options = policies(policy), limits.options() | shared.options()
+    plan = rv.design(shared.log.read(file), asked, customers, rehearsals=rehearsals, **options)
+    show(plan, shared.json)
 
 
 def sensitivity(
-    file: Path,
+    file: LogFile,
     /,
     *,
     policy: Policies,
-    log: LogFlags = LogFlags(),
     general: GeneralFlags = GeneralFlags(),
-    model: ModelFlags = ModelFlags(),
-    level: Level = 0.95,
-    seed: Seed = 0,
-    json: Json = False,
+    shared: SharedFlags = SharedFlags(),
 ) -> None:
-    """Show how answers move under other priors, and what confounding would reverse each lift.
-
-    Parameters
-    ----------
-    file
-        The log: CSV, Parquet, JSON Lines or xlsx.
-    """
-    read, options = log.read(file, **general.keywords()), model.options() | general.options()
-    result = rv.evaluate(read, policies(policy), level=level, seed=seed, **options)
-    show(rv.sensitivity(result, seed=seed), json)
+    """Show how answers move under other priors, and what confounding would reverse each lift."""
+    result = evaluated(file, policy, general, shared)
+    show(rv.sensitivity(result, seed=shared.seed), shared.json)

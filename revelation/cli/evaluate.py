@@ -1,63 +1,47 @@
 """The commands that evaluate policies and draw demand."""
 
 from pathlib import Path
+from typing import Any
 
 import revelation as rv
-from revelation.cli.flags import Json, Level, LogFlags, ModelFlags, Policies, Seed, policies, split
+from revelation.cli.flags import Json, LogFile, Policies, Seed, SharedFlags, policies, split
 from revelation.cli.general import GeneralFlags
 from revelation.cli.output import FileFlags, show
 
 
 def evaluate(
-    file: Path,
+    file: LogFile,
     /,
     *,
     policy: Policies,
-    log: LogFlags = LogFlags(),
     general: GeneralFlags = GeneralFlags(),
-    model: ModelFlags = ModelFlags(),
     files: FileFlags = FileFlags(),
-    level: Level = 0.95,
-    seed: Seed = 0,
-    json: Json = False,
+    shared: SharedFlags = SharedFlags(),
 ) -> None:
-    """Estimate what each policy would earn, and how much of that the log identifies.
-
-    Parameters
-    ----------
-    file
-        The log: CSV, Parquet, JSON Lines or xlsx.
-    """
-    files.check(file, model.fit)
-    options = {**model.options(), **general.options()}
-    read = log.read(file, **general.keywords())
-    result = rv.evaluate(read, policies(policy), level=level, seed=seed, **options)
-    show(result, json)
+    """Estimate what each policy would earn, and how much of that the log identifies."""
+    files.check(file, shared.model.fit)
+    result = evaluated(file, policy, general, shared)
+    show(result, shared.json)
     files.write(result)
 
 
+def evaluated(file: Path, policy: list[str], general: GeneralFlags, shared: SharedFlags) -> Any:
+    options = shared.options() | general.options()
+    return rv.evaluate(shared.log.read(file, **general.keywords()), policies(policy), **options)
+
+
 def demand(
-    file: Path,
-    /,
-    *,
-    prices: list[str] | None = None,
-    log: LogFlags = LogFlags(),
-    model: ModelFlags = ModelFlags(),
-    level: Level = 0.95,
-    seed: Seed = 0,
-    json: Json = False,
+    file: LogFile, /, *, prices: list[str] | None = None, shared: SharedFlags = SharedFlags()
 ) -> None:
     """Show the share who buy at each price: the posterior, and the nonparametric estimate.
 
     Parameters
     ----------
-    file
-        The log: CSV, Parquet, JSON Lines or xlsx.
     prices
         Where to read the curve, separated by commas. Default: the logged prices.
     """
-    at = split(prices) or None
-    show(rv.demand_curve(log.read(file), at, level=level, seed=seed, **model.options()), json)
+    curve = rv.demand_curve(shared.log.read(file), split(prices) or None, **shared.options())
+    show(curve, shared.json)
 
 
 def demo(*, files: FileFlags = FileFlags(), seed: Seed = 0, json: Json = False) -> None:

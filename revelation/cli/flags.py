@@ -11,7 +11,7 @@ from cyclopts import Parameter
 import revelation as rv
 
 Json = Annotated[bool, Parameter(help="Write only JSON to standard output.")]
-Level = Annotated[float, Parameter(help="The coverage of every interval.")]
+LogFile = Annotated[Path, Parameter(help="The log: CSV, Parquet, JSON Lines or xlsx.")]
 Seed = Annotated[int, Parameter(help="The same seed gives the same answer.")]
 Policies = Annotated[
     list[str],
@@ -125,6 +125,21 @@ class ModelFlags:
         return {name: value for name, value in given.items() if value}
 
 
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class SharedFlags:
+    """What every command that reads a log takes."""
+
+    log: LogFlags = LogFlags()
+    model: ModelFlags = ModelFlags()
+    level: Annotated[float, Parameter(help="The coverage of every interval.")] = 0.95
+    seed: Seed = 0
+    json: Json = False
+
+    def options(self) -> dict[str, Any]:
+        return {"level": self.level, "seed": self.seed, **self.model.options()}
+
+
 def split(values: list[str] | None) -> list[str]:
     """The items of a flag that is repeated, or separated by commas, or both."""
     return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
@@ -132,23 +147,21 @@ def split(values: list[str] | None) -> list[str]:
 
 def pairs(values: list[str] | None, flag: str) -> dict[str, float | str]:
     """NAME=VALUE items. A value that reads as a number is one."""
-    found: dict[str, float | str] = {}
+    named: dict[str, float | str] = {}
     for item in split(values):
         name, equals, value = map(str.strip, item.partition("="))
-        if not equals or name in found:
+        if not equals or name in named:
             raise rv.InputError(f"{flag} takes NAME=VALUE pairs, each name once; got {item!r}.")
         try:
-            found[name] = float(value)
+            named[name] = float(value)
         except ValueError:
-            found[name] = value
-    return found
+            named[name] = value
+    return named
 
 
 def policies(flags: list[str]) -> dict[str, str]:
     """Split each --policy at its first equals sign. One without a name is named by its text."""
     from revelation.logs.policies import uniquely_named
 
-    halves = (flag.split("=", 1) for flag in flags)
-    return uniquely_named(
-        [(half[0].strip() or half[-1].strip(), half[-1].strip()) for half in halves]
-    )
+    halves = ([half.strip() for half in flag.split("=", 1)] for flag in flags)
+    return uniquely_named([(half[0] or half[-1], half[-1]) for half in halves])

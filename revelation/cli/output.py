@@ -59,7 +59,7 @@ def show(result: Any, json: bool) -> None:
         console.width = console.width if console.is_terminal else WIDTH
         console.print(result)
         return
-    found = result.to_dict()
-    print(json_module.dumps(found, indent=1, allow_nan=False))
-    for note in found.get("notes", ()):
+    answer = result.to_dict()
+    print(json_module.dumps(answer, indent=1, allow_nan=False))
+    for note in answer.get("notes", ()):
         Console(stderr=True).print(f"Note: {note}", markup=False, highlight=False, emoji=False)
