@@ -48,8 +48,8 @@ def reduced(rows: Sequence[Row], width: int) -> dict[int, Row]:
                 "limit of work. Use fewer reward vectors, fewer symbols or simpler probabilities."
             )
         stacked = dict(enumerate(echelon + batch))
-        found, pivots = DomainMatrix(stacked, (len(stacked), width), field).rref(method="GJ")
-        echelon, done = [*map(found.to_sdm().get, range(len(pivots)))], done + len(batch)
+        matrix, pivots = DomainMatrix(stacked, (len(stacked), width), field).rref(method="GJ")
+        echelon, done = [*map(matrix.to_sdm().get, range(len(pivots)))], done + len(batch)
     return {min(row): {j: field.to_sympy(e) for j, e in row.items()} for row in echelon}
 
 
@@ -96,12 +96,14 @@ def differenced(rows: Sequence[Row]) -> list[Row]:
 
     Neighbouring valuations or prices differ in few records, so this makes ordered processes sparse.
     """
-    found = list(rows[:1])
+    differences = list(rows[:1])
     for before, row in pairwise(rows):
         changed = {at for at, _ in row.items() ^ before.items()}
         sparser = len(changed) < len(row)
-        found.append({at: row.get(at, 0) - before.get(at, 0) for at in changed} if sparser else row)
-    return found
+        differences.append(
+            {at: row.get(at, 0) - before.get(at, 0) for at in changed} if sparser else row
+        )
+    return differences
 
 
 @lru_cache(maxsize=128)

@@ -69,22 +69,22 @@ class Minorants:
             self.basis = csr_array(basis / np.abs(basis).max(axis=1, keepdims=True))
 
     def best(self, rewards: Array, masses: Array) -> Array:
-        found = np.empty(len(rewards))
+        least = np.empty(len(rewards))
         for group in self.groups:
-            found[group] = rewards[group].min()
-        if self.unique or not (scale := np.ptp(found)):
-            return found
+            least[group] = rewards[group].min()
+        if self.unique or not (scale := np.ptp(least)):
+            return least
         tight = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
         program = linprog(
             -(self.basis @ masses),
             A_ub=self.basis.T,
-            b_ub=(found - found.min()) / scale,
+            b_ub=(least - least.min()) / scale,
             bounds=(None, None),
             options=tight,
         )
         if not program.success:
             raise ConvergenceError(f"The linear program of a bound failed: {program.message}")
-        return found.min() + scale * (self.basis.T @ program.x)
+        return least.min() + scale * (self.basis.T @ program.x)
 
 
 def low_formula(

@@ -16,12 +16,12 @@ class Signs:
     def nonzero(self, expressions: Iterable[sp.Expr]) -> tuple[sp.Basic, ...]:
         """One condition for each factor that must not vanish."""
         factors = dict.fromkeys(f for e in dict.fromkeys(expressions) for f, _ in _factors(e)[1])
-        found = []
+        conditions = []
         for factor in factors:
             sign = self._sign(factor)
             relation = sp.Gt if sign else sp.Ne
-            found.append(relation((sign or 1) * factor, 0, evaluate=False))
-        return tuple(sorted(found, key=sp.default_sort_key))
+            conditions.append(relation((sign or 1) * factor, 0, evaluate=False))
+        return tuple(sorted(conditions, key=sp.default_sort_key))
 
     def absolute(self, value: sp.Expr) -> sp.Expr:
         """|value|, with bars only around the factors of unknown sign."""

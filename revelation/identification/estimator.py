@@ -33,8 +33,8 @@ class Estimator(Typeset, dict[Record, sp.Expr]):
     @property
     def parameters(self) -> list[sp.Symbol]:
         """The symbols that are not the process's own, such as a family's free coefficients."""
-        found = {s for value in self.values() for s in value.free_symbols} - self.process.symbols
-        return sorted(found, key=lambda symbol: (len(symbol.name), symbol.name))
+        free = {s for value in self.values() for s in value.free_symbols} - self.process.symbols
+        return sorted(free, key=lambda symbol: (len(symbol.name), symbol.name))
 
     def subs(self, values: Mapping[Any, Any]) -> Estimator:
         """The estimator with values for some symbols, given by symbol or by name."""
@@ -94,8 +94,8 @@ def unbiased(
         return natural
     channel = process.channels[context]
     order = preferred_order(channel, policy)
-    found = solution(unbiasedness([channel.rows[o] for o in order], rewards), len(order))
-    return _per_record(channel, {order[at]: value for at, value in found.items()})
+    psi = solution(unbiasedness([channel.rows[o] for o in order], rewards), len(order))
+    return _per_record(channel, {order[at]: value for at, value in psi.items()})
 
 
 def preferred_order(channel: Channel, policy: Mapping[Hashable, sp.Expr]) -> list[int]:

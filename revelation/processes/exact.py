@@ -17,6 +17,10 @@ from revelation.errors import InputError
 
 K = TypeVar("K")
 Number = int | Fraction
+#: A float with over 12 decimals that agrees to 12 digits with a simple fraction is that fraction.
+_PRECISION, _SIMPLE = 10**12, 10**5
+#: How far floats may miss a total of 1. Single precision is good to about 1e-7.
+_ROUNDING = 1e-6
 
 
 def number(value: Any, what: str) -> Number:
@@ -24,15 +28,15 @@ def number(value: Any, what: str) -> Number:
     if isinstance(value, int | np.integer | np.bool_):
         return int(value)
     if isinstance(value, Rational):
-        found = Fraction(int(value.numerator), int(value.denominator))
+        exact = Fraction(int(value.numerator), int(value.denominator))
     elif isinstance(value, Real | Decimal) and math.isfinite(value):
-        found = Fraction(str(value) if isinstance(value, np.floating) else repr(float(value)))
-        simple = found.limit_denominator(10**5)
-        if found.denominator > 10**12 and abs(simple - found) <= abs(found) / 10**12:
-            found = simple
+        exact = Fraction(str(value) if isinstance(value, np.floating) else repr(float(value)))
+        simple = exact.limit_denominator(_SIMPLE)
+        if exact.denominator > _PRECISION and abs(simple - exact) <= abs(exact) / _PRECISION:
+            exact = simple
     else:
         raise InputError(f"{what} must be a finite number, not {value!r}.")
-    return int(found) if found.denominator == 1 else found
+    return int(exact) if exact.denominator == 1 else exact
 
 
 def expression(value: Any, what: str) -> sp.Expr:
@@ -64,21 +68,21 @@ def is_rounded(value: Any) -> bool:
 
 def distribution(given: Mapping[K, Any], what: str) -> dict[K, sp.Expr]:
     """The probabilities that are not zero. Floats may miss a total of 1 by rounding alone."""
-    found = {}
+    positive = {}
     for key, value in given.items():
-        chance = expression(value, f"In {what}, the probability of {key!r}")
-        if is_zero(chance):
+        probability = expression(value, f"In {what}, the probability of {key!r}")
+        if is_zero(probability):
             continue
-        real = chance.xreplace({s: sp.Dummy(real=True) for s in chance.free_symbols})
-        if chance.is_nonpositive or real.is_nonpositive:
+        real = probability.xreplace({s: sp.Dummy(real=True) for s in probability.free_symbols})
+        if probability.is_nonpositive or real.is_nonpositive:
             raise InputError(f"In {what}, the probability of {key!r} is {value}, below 0.")
-        found[key] = chance
-    total = sp.Add(*found.values())
+        positive[key] = probability
+    total = sp.Add(*positive.values())
     total = total if total.is_Rational else sp.cancel(total)
     if total == 1:
-        return found
-    if total.is_Rational and abs(total - 1) < 1e-6 and any(map(is_rounded, given.values())):
-        return {key: chance / total for key, chance in found.items()}
+        return positive
+    if total.is_Rational and abs(total - 1) < _ROUNDING and any(map(is_rounded, given.values())):
+        return {key: probability / total for key, probability in positive.items()}
     if total.is_Rational:
         raise InputError(f"The probabilities in {what} sum to {float(total):.10g}, not to 1.")
     raise InputError(
@@ -91,25 +95,25 @@ def listed(items: Any, what: str, limit: int) -> tuple[Any, ...]:
     """Between 1 and `limit` items. An endless supply is refused without being read."""
     if isinstance(items, str) or not isinstance(items, Iterable):
         raise InputError(f"The {what} must be a list, not {items!r}.")
-    found = tuple(islice(items.tolist() if hasattr(items, "tolist") else items, limit + 1))
-    if not found:
+    kept = tuple(islice(items.tolist() if hasattr(items, "tolist") else items, limit + 1))
+    if not kept:
         raise InputError(f"The list of {what} is empty.")
-    if len(found) > limit:
+    if len(kept) > limit:
         raise InputError(f"The limit is {limit:,} {what}. Use a coarser grid.")
-    return found
+    return kept
 
 
 def labels(items: Any, what: str, limit: int) -> tuple[Any, ...]:
     """As `listed`, for items that name things and so must differ."""
-    found = listed(items, what, limit)
+    names = listed(items, what, limit)
     try:
-        distinct = len(set(found)) == len(found)
+        distinct = len(set(names)) == len(names)
     except TypeError:
         raise InputError(f"The {what} must be numbers, text or tuples.") from None
     if not distinct:
-        twice = next(item for item in found if found.count(item) > 1)
+        twice = next(item for item in names if names.count(item) > 1)
         raise InputError(f"The list of {what} has {twice!r} twice.")
-    return found
+    return names
 
 
 def need_numbers(values: Iterable[sp.Expr], purpose: str) -> None:

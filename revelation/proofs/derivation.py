@@ -12,12 +12,13 @@ import sympy as sp
 from revelation.display import Block, Typeset, text
 from revelation.errors import InputError
 from revelation.formulas import SIGNS
-from revelation.proofs.facts import RELATIONS, Facts
+from revelation.proofs.counterexamples import Assignment
 from revelation.proofs.language import check_language, domains, variables
+from revelation.proofs.signs import RELATIONS, SignChecker
 from revelation.proofs.terms import Undecided, divisors
-from revelation.proofs.worlds import World
 
-_WORLDS = 400
+#: How many assignments are tried on a step in doubt, and on a proved one to guard the checker.
+_TRIES, _GUARD_TRIES = 400, 4
 
 
 @dataclass(frozen=True)
@@ -122,14 +123,14 @@ class Derivation(Typeset):
                 doubt = _doubt(lines[at - 1], step.relation, lines[at], used, fresh)
             except InputError as error:
                 return Verdict("undecided", at, f"{label} is undecided. {error}")
-            # A proved step is tried on a few worlds too, as a guard on the checker itself.
-            tries = _WORLDS if doubt else 4
-            if found := _refutation(lines[at - 1], step.relation, lines[at], used, fresh, tries):
-                return Verdict("refuted", at, f"{label} is false: {found[0]}.", found[1])
+            tries = _TRIES if doubt else _GUARD_TRIES
+            if refuted := _refutation(lines[at - 1], step.relation, lines[at], used, fresh, tries):
+                why, counterexample = refuted
+                return Verdict("refuted", at, f"{label} is false: {why}.", counterexample)
             if doubt:
                 return Verdict("undecided", at, f"{label} is undecided: {doubt}.")
         assumed = [self.assumptions[name] for name in self._needed()]
-        if not any(World(seed).satisfy(assumed) for seed in range(_WORLDS)):
+        if not any(Assignment(seed).satisfy(assumed) for seed in range(_TRIES)):
             reason = "No case was found in which the assumptions hold together: they may conflict."
             return Verdict("undecided", None, reason)
         return Verdict("holds")
@@ -182,13 +183,13 @@ def _doubt(
     sides = [side for assumption in assumed for side in assumption.args]
     for part in (left, right, *sides):
         check_language(part)
-    facts = Facts(assumed)
+    checker = SignChecker(assumed)
     try:
         # An equation may be used only once it is known to divide by nothing that can be zero.
-        for parts, known in ((sides, facts.nonzero), (fresh, facts.defined)):
+        for parts, known in ((sides, checker.nonzero), (fresh, checker.defined)):
             for divisor in (d for part in parts for d in divisors(part) if not known(d)):
                 return f"nothing assumed keeps {text(divisor)} from being 0"
-        if facts.signs(left - right) <= RELATIONS[relation]:
+        if checker.signs(left - right) <= RELATIONS[relation]:
             return None
     except (Undecided, RecursionError):
         return "the rewriting did not end, so an equation may be circular or the step too large"
@@ -206,16 +207,17 @@ def _refutation(
     free = list(dict.fromkeys([*variables(left), *variables(right)]))
     zeros = [sp.Eq(d, 0, evaluate=False) for line in fresh for d in divisors(line)]
     for seed in range(tries):
-        # Chance seldom makes a denominator 0, so every fourth world aims at one.
-        world, aim = World(seed), [zeros[seed // 4 % len(zeros)]] if zeros and seed % 4 == 3 else []
-        if not world.satisfy(assumed + aim):
+        # Chance seldom makes a denominator 0, so every fourth assignment aims at one.
+        aim = [zeros[seed // 4 % len(zeros)]] if zeros and seed % 4 == 3 else []
+        assignment = Assignment(seed)
+        if not assignment.satisfy(assumed + aim):
             continue
-        for scope in world.scopes(free):
-            if world.holds(left, relation, right, scope) or not world.satisfy(assumed):
+        for scope in assignment.scopes(free):
+            if assignment.holds(left, relation, right, scope) or not assignment.satisfy(assumed):
                 continue
-            if not all(world.holds(line, "==", line, scope) for line in fresh):
-                return "it divides by zero", world.described(scope)
-            if world.holds(left, "==", left, scope):
-                sides = world.value(left, scope), world.value(right, scope)
-                return f"its sides can be {sides[0]} and {sides[1]}", world.described(scope)
+            if not all(assignment.holds(line, "==", line, scope) for line in fresh):
+                return "it divides by zero", assignment.described(scope)
+            if assignment.holds(left, "==", left, scope):
+                sides = assignment.value(left, scope), assignment.value(right, scope)
+                return f"its sides can be {sides[0]} and {sides[1]}", assignment.described(scope)
     return None

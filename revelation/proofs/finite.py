@@ -55,8 +55,8 @@ def mean_is(review: Review, answer: sp.Expr, title: str, because: str) -> Deriva
 
 def any_logging(actions: Sequence[Hashable]) -> dict[Hashable, sp.Expr]:
     """A logging policy with a symbol for each action's probability but the last."""
-    chances = sp.symbols(f"p1:{len(actions)}")
-    return dict(zip(actions, [*chances, 1 - sp.Add(*chances)], strict=True))
+    propensities = sp.symbols(f"p1:{len(actions)}")
+    return dict(zip(actions, [*propensities, 1 - sp.Add(*propensities)], strict=True))
 
 
 def masses(process: Process) -> dict[Hashable, list[sp.Symbol]]:

@@ -34,8 +34,8 @@ class Domain:
         return self._named(names, fixed=True)
 
     def _named(self, names: str, fixed: bool) -> Any:
-        found = [Index(name, self, fixed) for name in names.replace(",", " ").split()]
-        return found[0] if len(found) == 1 else found
+        indices = [Index(name, self, fixed) for name in names.replace(",", " ").split()]
+        return indices[0] if len(indices) == 1 else indices
 
 
 class Index(sp.Symbol):

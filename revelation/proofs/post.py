@@ -52,16 +52,16 @@ def one_action() -> list[Derivation]:
 
 
 def independent_set() -> list[Derivation]:
-    chance, included = Table("p", CONTEXTS, SETS)(x, s), Table("inclusion", CONTEXTS)(x)
+    propensity, included = Table("p", CONTEXTS, SETS)(x, s), Table("inclusion", CONTEXTS)(x)
     estimate = r(v, target) * member(s, target) / included
-    revealed = total(chance * member(s, target), s)
+    revealed = total(propensity * member(s, target), s)
     return [
         Derivation(
             "𝒮: the mean of r(π)·1[π ∈ 𝒜] / p(π ∈ 𝒜|x) is the value",
-            total(D(x, v) * chance * estimate, x, v, s),
+            total(D(x, v) * propensity * estimate, x, v, s),
             [
                 Step(
-                    total(D(x, v) * total(chance * estimate, s), x, v),
+                    total(D(x, v) * total(propensity * estimate, s), x, v),
                     "draw (x, r), then 𝒜",
                     ["positivity"],
                 ),

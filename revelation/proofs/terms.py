@@ -90,13 +90,13 @@ class Rewriter:
             return [term for argument in part.args for term in self._expand(argument)]
         if part.is_Mul or (part.is_Pow and part.exp > 0):
             factors = part.args if part.is_Mul else [part.base] * int(part.exp)
-            found = [Term((), sp.S.One)]
+            terms = [Term((), sp.S.One)]
             for factor in factors:
-                pairs = product(found, self._expand(factor))
-                found = [Term(s.bound + t.bound, s.body * t.body) for s, t in pairs]
-                if len(found) > 50 * _MOST_REWRITES:
+                pairs = product(terms, self._expand(factor))
+                terms = [Term(s.bound + t.bound, s.body * t.body) for s, t in pairs]
+                if len(terms) > 50 * _MOST_REWRITES:
                     raise Undecided
-            return found
+            return terms
         if isinstance(part, sp.Sum):
             fresh = {i: Index(f"~{next(_serial)}", i.domain) for i in part.variables}
             inner = self._expand(substitute(part.function, fresh))
@@ -158,11 +158,11 @@ class Rewriter:
                 if len(set(summed)) < len(summed):
                     continue
                 names = dict(zip(slots, chosen, strict=True))
-                found = substitute(pattern.body, names)
-                needed = found.as_coeff_Mul()[1].as_powers_dict()
-                if found.is_number or any(powers.get(b, 0) / e < 1 for b, e in needed.items()):
+                matched = substitute(pattern.body, names)
+                needed = matched.as_coeff_Mul()[1].as_powers_dict()
+                if matched.is_number or any(powers.get(b, 0) / e < 1 for b, e in needed.items()):
                     continue
-                rest = term.body / found
+                rest = term.body / matched
                 if any(part.has(*summed) for part in (rest, *chosen[len(summed) :])):
                     continue
                 outer = tuple(index for index in term.bound if index not in summed)

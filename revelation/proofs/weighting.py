@@ -70,8 +70,8 @@ def adaptive_schedule() -> list[Derivation]:
     histories = []
     for rewards in product((0, 1), repeat=2):
         counted = rewards[: 1 + rewards[0]]
-        chance = Mul(*(rate if reward else 1 - rate for reward in rewards))
-        histories.append(chance * Rational(sum(counted), len(counted)))
+        probability = Mul(*(rate if reward else 1 - rate for reward in rewards))
+        histories.append(probability * Rational(sum(counted), len(counted)))
     return [
         Derivation(
             "Replaying an action only after a success makes the scavenging estimator too low",

@@ -36,6 +36,6 @@ def decimal_marks(text: pl.Series) -> list[str]:
 
 def other_currency(text: pl.Series) -> pl.Series:
     """Where a cell's currency sign, or its currency code, differs from the column's first."""
-    found = text.str.extract(r"(\p{Sc})"), text.str.extract(r"\b([A-Z]{3})\b")
-    sign, code = (marks != marks.fill_null(strategy="backward").head(1) for marks in found)
+    currencies = text.str.extract(r"(\p{Sc})"), text.str.extract(r"\b([A-Z]{3})\b")
+    sign, code = (marks != marks.fill_null(strategy="backward").head(1) for marks in currencies)
     return (sign | code).fill_null(False)

@@ -45,8 +45,8 @@ def times(text: pl.Series, order: str) -> pl.Series:
     east = (60 * number("zone_h") + number("zone_m")) * (1 - 2 * pl.col("sign").eq_missing("-"))
     seconds = 60 * (60 * hour + number("m") - east) + number("s")
     parts = text.str.to_lowercase().str.extract_groups(DATE).struct.unnest()
-    found = parts.select(day + pl.duration(microseconds=(1e6 * seconds).round().cast(pl.Int64)))
-    return found.to_series().alias(text.name)
+    moments = parts.select(day + pl.duration(microseconds=(1e6 * seconds).round().cast(pl.Int64)))
+    return moments.to_series().alias(text.name)
 
 
 def orders(text: pl.Series) -> list[str]:

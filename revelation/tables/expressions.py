@@ -50,8 +50,8 @@ class Expression:
             raise InputError(f"{label} has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
         with _database(f"{label} does not parse: {text[:200]!r}") as database:
             duckdb.SQLExpression(text)
-            found = database.execute("select json_serialize_sql(?)", [f"select {text}"]).fetchall()
-            nodes = list(_nodes(json.loads(found[0][0])["statements"][0]["node"]["select_list"]))
+            tree = database.execute("select json_serialize_sql(?)", [f"select {text}"]).fetchall()
+            nodes = list(_nodes(json.loads(tree[0][0])["statements"][0]["node"]["select_list"]))
         for node in nodes:
             function = node.get("function_name", "").lower()
             if node["class"] == "PARAMETER":

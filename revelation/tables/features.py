@@ -14,6 +14,12 @@ from revelation.tables.table import LARGEST, Table
 
 MAX_FEATURES = 500
 MAX_LEVELS = 50_000
+#: A column is an id when it has this many cells, and this share of them are distinct.
+_ID_ROWS, _ID_SHARE = 50, 0.98
+#: With fewer rows of one outcome, a feature could match the outcome by luck.
+_COPY_ROWS = 10
+#: A column of numbers with fewer values than this may be levels, if over this share are words.
+_FEW_VALUES, _COMMON_SHARE = 10, 0.02
 #: Under such a name, whole numbers are labels and not quantities.
 _CODE = re.compile(
     r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode|sku)$"
@@ -99,8 +105,9 @@ def _refuse_strays(table: Table, name: str, kind: str, read: pl.Series, stray: p
         return
     strays = table.levels(name).filter(stray)
     # Levels such as 1, 2, 3 and "4+" are categories: there the word is about as common.
-    common = len(strays) > 2 and len(strays) > 0.02 * len(table) and read.n_unique() < 10
-    mostly = len(strays) < len(read) or (read.n_unique() >= 10 and strays.n_unique() <= 2)
+    few = read.n_unique() < _FEW_VALUES
+    common = few and len(strays) > max(2, _COMMON_SHARE * len(table))
+    mostly = len(strays) < len(read) or (not few and strays.n_unique() <= 2)
     if mostly and strays.n_unique() < max(read.n_unique(), 2) and not common:
         table.refuse(
             name,
@@ -123,20 +130,20 @@ def _numbers(table: Table, name: str) -> pl.Series:
 
 def _is_id(name: str, column: pl.Series) -> bool:
     column = column.drop_nulls()
-    if len(column) < 50:
+    if len(column) < _ID_ROWS:
         return False
     if column.dtype != pl.String:
         values = column.to_numpy()
         called_id = re.match(r"(?i)id[\W_]", name)
         if (values != np.round(values)).any() or not (called_id or np.ptp(values) < len(values)):
             return False
-    return column.n_unique() >= 0.98 * len(column)
+    return column.n_unique() >= _ID_SHARE * len(column)
 
 
 def _copies(column: pl.Series, outcome: Array) -> bool:
     """Whether one value of the column marks exactly the rows with one value of the outcome."""
     same = outcome == outcome[0]
-    if min(same.sum(), (~same).sum()) < 10:
+    if min(same.sum(), (~same).sum()) < _COPY_ROWS:
         return False
     if column.dtype != pl.String and np.array_equal(column.to_numpy(), outcome):
         return True

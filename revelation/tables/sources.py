@@ -165,9 +165,9 @@ def _records(database: Any, copy: Path) -> pl.DataFrame:
     """Numbers and truth values stay so. Any other column is text, as it would be in a CSV."""
     if not copy.stat().st_size:
         return pl.DataFrame()
-    found = database.sql(_KEYS, params=[str(copy)])
-    kinds = [str(kind) if str(kind) in _EXACT else "VARCHAR" for kind in found.types]
-    columns = dict(zip(found.columns, kinds, strict=True))
+    records = database.sql(_KEYS, params=[str(copy)])
+    kinds = [str(kind) if str(kind) in _EXACT else "VARCHAR" for kind in records.types]
+    columns = dict(zip(records.columns, kinds, strict=True))
     return database.sql("from read_json(?, columns=?)", params=[str(copy), columns]).pl()
 
 

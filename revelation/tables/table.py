@@ -74,16 +74,16 @@ class Table:
         """The column's own name."""
         if not isinstance(name, str):
             raise InputError(f"Expected the name of a column, not a {type(name).__name__}.")
-        found = self.matches(name)
-        if len(found) > 1:
-            raise InputError(f"{len(found)} columns are named {name!r}. Rename all but one.")
-        if not found:
+        matching = self.matches(name)
+        if len(matching) > 1:
+            raise InputError(f"{len(matching)} columns are named {name!r}. Rename all but one.")
+        if not matching:
             known = {plain_name(column): column for column in self.frame.columns}
             near = get_close_matches(plain_name(name), known, n=1, cutoff=0.5)
             hint = f" Did you mean {known[near[0]]!r}?" if near else ""
             listed = ", ".join(map(repr, self.frame.columns[:20])) + ", …" * (len(known) > 20)
             raise InputError(f"There is no column {name!r}.{hint} The columns are {listed}.")
-        return found[0]
+        return matching[0]
 
     def refuse(self, name: str, bad: Array | pl.Series, why: str) -> None:
         """Raise for the first row where `bad` holds. `why` follows the cell's value."""

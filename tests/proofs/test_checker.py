@@ -10,8 +10,8 @@ import revelation as rv
 from revelation.identification import inclusion_estimator
 from revelation.processes import posted_price
 from revelation.proofs import Derivation, Domain, Step, Table, indicator, total, unbiasedness
-from revelation.proofs.facts import Facts
-from revelation.proofs.worlds import World
+from revelation.proofs.counterexamples import Assignment
+from revelation.proofs.signs import SignChecker
 from tests.processes.strategies import cases
 
 A = Domain("actions")
@@ -129,15 +129,15 @@ def test_the_rules_never_exclude_a_sign_that_occurs(first, second, order, alike)
     """The symbolic rules alone, against direct evaluation on three actions."""
     renamed = first.xreplace(dict(zip([i, j], order, strict=True)))
     difference = first - (renamed if alike else second)
-    facts = Facts([p(k) > 0, sp.Eq(total(p(k), k), 1), sp.Eq(m(k, a), indicator(k, a))])
-    allowed = facts.signs(difference)
+    checker = SignChecker([p(k) > 0, sp.Eq(total(p(k), k), 1), sp.Eq(m(k, a), indicator(k, a))])
+    allowed = checker.signs(difference)
     for seed, at_i, at_j in product(range(3), (1, 2), (1, 2, 3)):
-        world = World(seed)
-        world.sizes[A], world.values[a, ()] = 3, Fraction(2)
+        assignment = Assignment(seed)
+        assignment.sizes[A], assignment.values[a, ()] = 3, Fraction(2)
         for member in (1, 2, 3):
-            world.values[p, (member,)] = Fraction(member, 6)
-            world.values[m, (member, 2)] = Fraction(member == 2)
-        gap = world.value(difference, {i: at_i, j: at_j})
+            assignment.values[p, (member,)] = Fraction(member, 6)
+            assignment.values[m, (member, 2)] = Fraction(member == 2)
+        gap = assignment.value(difference, {i: at_i, j: at_j})
         assert (gap > 0) - (gap < 0) in allowed
 
 

@@ -9,8 +9,8 @@ import sympy as sp
 
 from revelation.cli.app import main
 from revelation.proofs import Step, catalogue, claims, post, pricing
+from revelation.proofs.counterexamples import Assignment
 from revelation.proofs.language import variables
-from revelation.proofs.worlds import World
 
 CLAIMS = claims()
 #: Every general derivation, and the first of each claim that is written out for stated sizes.
@@ -145,8 +145,8 @@ TABLES = {
 }
 
 
-class Market(World):
-    """A world whose tables are those of real ordered prices, rather than drawn."""
+class Market(Assignment):
+    """An assignment whose tables are those of real ordered prices, rather than drawn."""
 
     def __init__(self, **tables):
         super().__init__(0)
@@ -187,5 +187,5 @@ def test_what_the_general_proofs_assume_about_order_is_true_of_prices(key, names
     for assumption in map(DERIVATIONS[key].assumptions.get, names):
         for scope in market.scopes(variables(assumption)):
             assert market.holds(assumption.lhs, assumption.rel_op, assumption.rhs, scope)
-    # Nothing was left for the world to draw.
+    # Nothing was left for the assignment to draw.
     assert not market.values

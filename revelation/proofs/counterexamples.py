@@ -1,4 +1,4 @@
-"""Small worlds in which the assumptions hold exactly: the source of counterexamples.
+"""Small assignments in which the assumptions hold exactly: the source of counterexamples.
 
 This evaluates expressions directly, and shares no rule with the symbolic checker.
 """
@@ -15,8 +15,8 @@ import sympy as sp
 from sympy.core.assumptions import check_assumptions
 from sympy.core.function import AppliedUndef
 
-from revelation.proofs.facts import RELATIONS
 from revelation.proofs.language import Domain, Index, Size, domain_of, variables
+from revelation.proofs.signs import RELATIONS
 
 _COMMON = [Fraction(n, d) for d in (2, 3, 5, 7) for n in range(1, d)]
 _RARE = [Fraction(n) for n in (0, 0, 0, 0, 1, 1, 2, 5, -1, -3)]
@@ -26,7 +26,7 @@ Entry = tuple[sp.Basic, tuple[int, ...]]
 Scope = dict[Index, int]
 
 
-class World:
+class Assignment:
     """Sizes for the domains and values for the unknowns, each drawn when first needed."""
 
     def __init__(self, seed: int) -> None:

@@ -10,9 +10,9 @@ import sympy as sp
 from revelation.proofs.language import total, variables
 from revelation.proofs.terms import Rewriter, instances, opaquely, substitute
 
-Signs = frozenset[int]
+SignSet = frozenset[int]
 #: The signs of left − right under which each relation holds.
-RELATIONS: dict[str, Signs] = {
+RELATIONS: dict[str, SignSet] = {
     "==": frozenset({0}),
     "!=": frozenset({-1, 1}),
     "<": frozenset({-1}),
@@ -23,7 +23,7 @@ RELATIONS: dict[str, Signs] = {
 _ANY = frozenset({-1, 0, 1})
 
 
-class Facts:
+class SignChecker:
     """Each answer errs only by allowing a sign that cannot in fact occur."""
 
     def __init__(self, assumptions: Sequence[sp.Rel]) -> None:
@@ -38,71 +38,71 @@ class Facts:
         """As `nonzero`, with the help of the equations."""
         return self.nonzero(divisor) or 0 not in self.signs(divisor)
 
-    def signs(self, expression: sp.Expr) -> Signs:
+    def signs(self, expression: sp.Expr) -> SignSet:
         """The signs that an expression can take. Its denominators must be known not to be zero."""
-        found = _ANY
+        allowed = _ANY
         # An equation can hide what an inequality needs, so try without the equations too.
         for equations in [self._equations, []] if self._equations else [[]]:
             normal = Rewriter(equations, self.nonzero).normal(expression)
             parts = (self._signs(total(f, *bound) if bound else f) for bound, f in normal.items())
-            found &= reduce(_add, parts, RELATIONS["=="])
-            if len(found) <= 1:
+            allowed &= reduce(_add, parts, RELATIONS["=="])
+            if len(allowed) <= 1:
                 break
-        return found
+        return allowed
 
-    def _signs(self, part: sp.Expr, effort: int = 2) -> Signs:
+    def _signs(self, part: sp.Expr, effort: int = 2) -> SignSet:
         """A sum of unknown sign is peeled from effort 1 up, and also factored at effort 2."""
         if part.is_Rational:
             return frozenset({int(sp.sign(part))})
-        found = self._assumed(part)
+        allowed = self._assumed(part)
         if part.is_Symbol:
             possible = {-1: part.is_negative, 0: part.is_zero, 1: part.is_positive}
-            found &= {sign for sign, can in possible.items() if can is not False}
+            allowed &= {sign for sign, can in possible.items() if can is not False}
         elif isinstance(part, sp.KroneckerDelta) or getattr(part, "binary", False):
-            found &= RELATIONS[">="]
+            allowed &= RELATIONS[">="]
         elif isinstance(part, sp.Sum):
-            found &= _add(*[self._signs(part.function)] * 2)
+            allowed &= _add(*[self._signs(part.function)] * 2)
         elif part.is_Pow:
             base = self._signs(part.base, effort) - ({0} if part.exp < 0 else set())
-            found &= {sign ** abs(int(part.exp)) for sign in base}
+            allowed &= {sign ** abs(int(part.exp)) for sign in base}
         elif part.is_Mul:
             choices = [self._signs(factor, effort) for factor in part.args]
-            found = found.intersection(reduce(_multiply, choices, RELATIONS[">"]))
+            allowed = allowed.intersection(reduce(_multiply, choices, RELATIONS[">"]))
         elif part.is_Add:
-            found &= reduce(_add, (self._signs(term, effort) for term in part.args))
-            if effort > 0 and len(found) > 1:
-                found &= self._peeled(part)
-            if effort > 1 and len(found) > 1:
-                found &= self._signs(opaquely(sp.factor, part), 1)
-        return found
+            allowed &= reduce(_add, (self._signs(term, effort) for term in part.args))
+            if effort > 0 and len(allowed) > 1:
+                allowed &= self._peeled(part)
+            if effort > 1 and len(allowed) > 1:
+                allowed &= self._signs(opaquely(sp.factor, part), 1)
+        return allowed
 
-    def _peeled(self, part: sp.Expr) -> Signs:
+    def _peeled(self, part: sp.Expr) -> SignSet:
         """Take out an inequality with the same constant: 1 − p is (1 − p − q) + q."""
-        found = _ANY
+        allowed = _ANY
         for inequality in (each for each in self._inequalities if not variables(each)):
             difference = inequality.lhs - inequality.rhs
             if constant := difference.as_coeff_Add()[0]:
                 ratio = part.as_coeff_Add()[0] / constant
                 taken = _multiply(RELATIONS[inequality.rel_op], self._signs(ratio))
-                found &= _add(taken, self._signs(part - ratio * difference, 0))
-        return found
+                allowed &= _add(taken, self._signs(part - ratio * difference, 0))
+        return allowed
 
-    def _assumed(self, part: sp.Expr) -> Signs:
+    def _assumed(self, part: sp.Expr) -> SignSet:
         """The signs allowed by the inequalities of which the expression is a constant multiple."""
-        found = _ANY
+        allowed = _ANY
         for inequality in self._inequalities:
             for difference in instances(inequality.lhs - inequality.rhs, part):
                 if difference.free_symbols == part.free_symbols and not difference.is_number:
                     ratio = opaquely(sp.cancel, substitute(part, {}) / difference)
                     if ratio.is_Rational and ratio != 0:
-                        found &= _multiply(RELATIONS[inequality.rel_op], self._signs(ratio))
-        return found
+                        allowed &= _multiply(RELATIONS[inequality.rel_op], self._signs(ratio))
+        return allowed
 
 
-def _multiply(left: Signs, right: Signs) -> Signs:
+def _multiply(left: SignSet, right: SignSet) -> SignSet:
     return frozenset(a * b for a in left for b in right)
 
 
-def _add(left: Signs, right: Signs) -> Signs:
+def _add(left: SignSet, right: SignSet) -> SignSet:
     pairs = [(a, b) for a in left for b in right]
     return _ANY if any(a * b < 0 for a, b in pairs) else frozenset(a or b for a, b in pairs)
