@@ -3,7 +3,7 @@
 The post is "Dependent Reward Revelation and Offline Evaluation" (2010). Sampled sites hold
 positions: `context` in `process.contexts`, `reward` in `process.rewards`, `action` in
 `process.actions`, and `revealed` in `revealed_sets(process)`. Without a population, each model
-first draws the site `population` from a flat Dirichlet prior. JAX loads when a model runs.
+first draws the site `population` from a flat Dirichlet prior.
 """
 
 from __future__ import annotations
@@ -12,7 +12,11 @@ from collections.abc import Hashable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 
 from revelation.arrays import Array
 from revelation.errors import InputError
@@ -21,13 +25,12 @@ from revelation.processes.exact import need_numbers
 if TYPE_CHECKING:
     from revelation.processes.process import Process
 
+#: The dense table of revealed sets then takes 400 MB.
 _MOST_ENTRIES = 50_000_000
 
 
 def one_action_model(process: Process, population: Any = None, rows: int = 1) -> Any:
     """S: only the logged action's reward is revealed."""
-    import numpyro
-
     if any(record.revealed != {record.action} for record in process.records):
         raise InputError("S reveals the logged action alone, and this process does not.")
     tables = _tables(process, population)
@@ -40,8 +43,6 @@ def one_action_model(process: Process, population: Any = None, rows: int = 1) ->
 
 def independent_set_model(process: Process, population: Any = None, rows: int = 1) -> Any:
     """𝒮: the revealed set is drawn independently of the rewards."""
-    import numpyro
-
     q = _arrays(process).reveal
     if not np.allclose(q, q[:, :, :1], rtol=1e-6, atol=0):
         raise InputError(
@@ -58,8 +59,6 @@ def independent_set_model(process: Process, population: Any = None, rows: int = 
 
 def dependent_set_model(process: Process, population: Any = None, rows: int = 1) -> Any:
     """𝒮′: the world chooses the revealed set, knowing the action and the rewards."""
-    import numpyro
-
     tables = _tables(process, population)
     with numpyro.plate("rows", rows):
         x, r = _customer(tables)  # 1. Draw (x, r) from D.
@@ -107,14 +106,9 @@ def _arrays(process: Process) -> _Tables:
 
 
 def _tables(process: Process, population: Any) -> _Tables:
-    import jax
-    import numpyro
-
     shape = len(process.contexts), len(process.rewards)
     if population is None:
-        prior = numpyro.distributions.Dirichlet(
-            np.ones(shape[1:] if None in process.contexts else shape)
-        )
+        prior = dist.Dirichlet(np.ones(shape[1:] if None in process.contexts else shape))
         population = numpyro.sample("population", prior.to_event())
     elif not isinstance(population, jax.core.Tracer):
         if np.ndim(population) == 2 and not isinstance(population, Mapping):
@@ -122,19 +116,16 @@ def _tables(process: Process, population: Any) -> _Tables:
         masses = process.population(population)
         need_numbers((mass for vector in masses.values() for mass in vector), "A generative model")
         population = np.array(list(masses.values()), float)
-    tables = _arrays(process)._replace(population=jax.numpy.broadcast_to(population, shape))
-    return jax.tree.map(jax.numpy.asarray, tables)
+    tables = _arrays(process)._replace(population=jnp.broadcast_to(population, shape))
+    return jax.tree.map(jnp.asarray, tables)
 
 
 def _draw(name: str, probabilities: Array) -> Any:
-    import jax.numpy as jnp
-    import numpyro
-
     # From probabilities, NumPyro gives an impossible value a finite log probability.
     possible = probabilities > 0
     logits = jnp.where(possible, jnp.log(jnp.where(possible, probabilities, 1)), -jnp.inf)
     # Its check of the arguments would refuse the logit −∞.
-    law = numpyro.distributions.Categorical(logits=logits, validate_args=False)
+    law = dist.Categorical(logits=logits, validate_args=False)
     return numpyro.sample(name, law)
 
 
@@ -144,13 +135,9 @@ def _customer(tables: _Tables) -> tuple[Any, Any]:
 
 
 def _shown(tables: _Tables, vector: Any, revealed: Any) -> dict[str, Any]:
-    import jax.numpy as jnp
-
     members = tables.members[revealed]
     return {"members": members, "rewards": jnp.where(members, tables.rewards[vector], jnp.nan)}
 
 
 def _output(**instance: Any) -> dict[str, Any]:
-    import numpyro
-
     return {name: numpyro.deterministic(name, value) for name, value in instance.items()}

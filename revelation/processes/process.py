@@ -13,7 +13,6 @@ from revelation.display import Block, Grid, Typeset, brief
 from revelation.errors import InputError
 from revelation.processes.exact import Number, distribution, expression, labels, listed, number
 from revelation.processes.log import ProcessLog, collect, simulate
-from revelation.processes.models import dependent_set_model
 from revelation.processes.records import Record, tabulate, with_context
 
 MOST_ACTIONS = 500
@@ -88,6 +87,8 @@ class Process(Typeset):
     @property
     def model(self) -> Callable[..., Any]:
         """The NumPyro generative model, a function of `(population=None, rows=1)`."""
+        from revelation.processes.models import dependent_set_model  # It loads JAX.
+
         return partial(dependent_set_model, self)
 
     def matrix(self, context: Hashable = None) -> sp.Matrix:
