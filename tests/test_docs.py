@@ -1,38 +1,21 @@
 """Every example in the manual runs."""
 
 import re
-import shlex
 from inspect import signature
-from pathlib import Path
 
-import matplotlib.pyplot as plt
-import pandas as pd
 import pytest
 
 import revelation as rv
-from revelation.cli.app import main
-from revelation.evaluation.demo import shop
+from tests.manual import ROOT, examples, run_examples
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.M | re.S)
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+    "page", [p for p in PAGES if examples(p.read_text())], ids=lambda p: p.name
 )
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    pd.DataFrame(shop(3_000)[0]).to_csv("offers.csv", index=False)
-    names = {"__name__": "example"}
-    for language, code in BLOCK.findall(page.read_text()):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-            continue
-        for line in code.replace("\\\n", " ").splitlines():
-            if line.startswith("revelation "):
-                assert main(shlex.split(line, comments=True)[1:]) == 0, line
-    plt.close("all")
+def test_examples_run(page, tmp_path):
+    run_examples(page.read_text(), page.name, tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
