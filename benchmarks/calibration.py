@@ -30,7 +30,7 @@ def places(family, rows, runs, inference):
         return rv.read_log(given, price="price", bought="bought", features=["x", "z"])
 
     log = read(rng.random(rows) < 0.5)
-    design, features = Design.learn(log.sample, log.sample.weight), log.parts.whole.features
+    design, features = Design.learn(log.sample.rows, log.sample.weight), log.parts.whole.features
     x, a = design.customers(features, rows), design.prices(PRICES[:, None])
     with jax.enable_x64():
         prior = jax.vmap(lambda key: handlers.seed(rv.demand.FAMILIES[family], key)(x, a))
@@ -45,7 +45,7 @@ def places(family, rows, runs, inference):
             continue
         at, posterior = run % len(PRICES), fit.posterior
         price, weight = np.full((1, rows), PRICES[at]), np.full((1, rows), 1 / rows)
-        [draws] = posterior.totals(features, price, weight, run)[1]
+        [draws] = posterior.totals(features, price, weight, run)
         yield np.mean(within(draws, 0, 1, posterior.linearised) < demand[at].mean())
 
 

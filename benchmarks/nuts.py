@@ -41,7 +41,7 @@ def compare(name, family):
     log = rv.read_log(columns, price="price", bought="bought", features=market.features)
     prices, features = np.array(list(market.policies(columns).values())), log.parts.whole.features
     fast, seconds = timed(lambda: rv.fit(log, family=family).posterior)
-    ours = fast.totals(features, prices, prices / ROWS, 0)[1]
+    ours = fast.totals(features, prices, prices / ROWS, 0)
     model = rv.demand.model(log, family)
     uncentred = handlers.reparam(
         model, lambda site: LocScaleReparam(0) if "groups" in site.get("infer", {}) else None

@@ -11,14 +11,15 @@ from .decisions.experiment import design as design
 from .decisions.robustness import sensitivity as sensitivity
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InputError as InputError
-from .evaluation.bandit_sequence import confidence_sequence as confidence_sequence
 from .evaluation.curve import demand_curve as demand_curve
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.fit import fit as fit
 from .evaluation.result import Result as Result
+from .evaluation.sequence import confidence_sequence as confidence_sequence
 from .identification import identify as identify
-from .logs.read import read_log as read_log
+from .logs.log import Log as Log
 from .processes.process import Process as Process
+from .reading.read import read_log as read_log
 from .reporting import report as report
 from .saving import load as load
 from .saving import save as save

@@ -27,6 +27,6 @@ def test_links_lead_somewhere(page):
 def test_the_reference_has_every_public_name_and_keyword():
     reference = (ROOT / "docs" / "python.md").read_text()
     assert [name for name in rv.__all__ if f"rv.{name}" not in reference] == []
-    inputs = (ROOT / "docs" / "input.md").read_text()
-    keywords = list(signature(rv.read_log).parameters)[1:-1]
+    inputs = "".join((ROOT / "docs" / f"{p}.md").read_text() for p in ("input", "general-logs"))
+    keywords = list(signature(rv.read_log).parameters)[1:]
     assert [name for name in keywords if f"`{name}`" not in inputs] == []

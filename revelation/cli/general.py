@@ -29,6 +29,8 @@ class GeneralFlags:
         With --page, for ads: the column with each ad's slot. A policy is then a key to sort by.
     page
         The column with the page that the ad was on.
+    revelation
+        What a row reveals, by name. Default: the kind that the other flags describe.
     format
         vw or dsjson, for a Vowpal Wabbit file.
     regressor
@@ -52,6 +54,7 @@ class GeneralFlags:
     event: str | None = None
     slot: str | None = None
     page: str | None = None
+    revelation: str | None = None
     format: str | None = None
     regressor: str | None = None
     folds: int | None = None
@@ -62,7 +65,7 @@ class GeneralFlags:
 
     def keywords(self) -> dict[str, Any]:
         """For `read_log`, leaving out those not given."""
-        given = self._given("action", "reward", "event", "slot", "page", "format")
+        given = self._given("action", "reward", "event", "slot", "page", "revelation", "format")
         if self.reward and "=" in self.reward and not self.action:
             given["reward"] = pairs([self.reward], "--reward")
         if self.reward_range is not None:

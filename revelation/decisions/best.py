@@ -2,38 +2,51 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from revelation.decisions import choice
-from revelation.decisions.curse import discounted
+from revelation.decisions.candidates import Candidates, top_sale
 from revelation.decisions.limits import Limits
-from revelation.decisions.menu import Menu, representatives, top_sale
 from revelation.decisions.policy import PricePolicy
 from revelation.decisions.recommendation import OBJECTIVES, PERSONALISED, Recommendation
+from revelation.decisions.selection_bias import discounted
 from revelation.errors import InputError
-from revelation.evaluation.evaluate import check_options, evaluate
-from revelation.evaluation.fit import Fit, fitted
-from revelation.logs.pricing import PricingLog
+from revelation.evaluation.evaluate import answer
+from revelation.evaluation.fit import Families, Fit, Inference
+from revelation.evaluation.methods.demand import Demand
+from revelation.evaluation.options import Options
+from revelation.keywords import known_keywords
+from revelation.logs.log import Log
+from revelation.logs.price_policies import Tariff
 from revelation.tables.parts import InMemory
 
+#: So many customers stand for the log when candidates are compared.
+_FEW = 1_024
 
+
+@known_keywords
 def optimize(
-    log: PricingLog,
+    log: Log[Any, Any],
     *,
     personalised: bool = False,
     objective: str = "supported",
     floor: float | None = None,
     ceiling: float | None = None,
-    prices: Any = None,
+    prices: ArrayLike | None = None,
     level: float = 0.95,
     seed: int = 0,
+    family: Families | None = None,
+    prior_scales: Mapping[str, float] | None = None,
+    inference: Inference | None = None,
     fit: Fit | None = None,
-    **options: Any,
 ) -> Recommendation:
     """The best flat price, or a personalised policy, with a value free of the winner's curse.
 
     Args:
-        log: A price log from `read_log`.
+        log: A price log.
         personalised: Give each customer a price of their own, from the features.
         objective: "supported" maximises the posterior mean, but counts a price at its worst case
             wherever the log cannot show it. "mean" trusts the prior there too. "worst" maximises
@@ -44,33 +57,37 @@ def optimize(
             grid from the floor to the ceiling, or else across the logged range.
         level: The coverage of every interval.
         seed: The same seed gives the same answer.
-        fit: A ready fit of this log. Otherwise `options` go to `fit`.
+        family: As for `fit`.
+        prior_scales: As for `fit`.
+        inference: As for `fit`.
+        fit: Instead of those three, a ready fit of this log.
     """
-    check_options(level, seed)
-    limits = Limits.of(log, floor, ceiling, prices)
-    _check_question(log, personalised, objective)
-    fit = fitted(log, fit, **options)
+    method = Demand(log, Options(level, seed, family, prior_scales, inference, fit))
+    log, tariff = method.log, method.tariff
+    limits = Limits.of(tariff.sign, floor, ceiling, prices)
+    _check_question(tariff, personalised, objective)
+    fit = method.fit
     candidates = limits.candidates(log, fit, between=objective in ("mean", "regret"))
-    few, sale = representatives(log), top_sale(log)
+    few, sale = log.represented(_FEW).in_memory("A sample"), top_sale(log)
     if personalised:
         _check_comparable(log, fit)
-    menu = Menu.of(fit, few, candidates[:, None], sale)
-    flat, table = choice.flat(log, menu, limits, objective, level, seed)
+    table = Candidates.of(fit, tariff, few, candidates[:, None], sale)
+    flat, considered = choice.flat(method, table, limits, objective)
     chosen, policy, usual = {f"flat {flat.rule:.10g}": flat}, None, None
     rules = dict.fromkeys(chosen, flat.rule)
     if personalised:
         schema = log.sample.features.schema
-        policy = PricePolicy(fit, log.columns, schema, limits, candidates, objective, sale)
+        policy = PricePolicy(fit, tariff, schema, limits, candidates, objective, sale)
         whole = isinstance(log.parts, InMemory)
         rule = policy.prices(log.in_memory("Pricing").table) if whole else policy
         personal, usual = choice.personal(log, few, policy, seed)
         chosen, rules = {PERSONALISED: personal, **chosen}, {PERSONALISED: rule, **rules}
-    result = evaluate(log, rules, level=level, seed=seed, fit=fit)
+    result = answer(method, rules)
     return Recommendation(
-        result=discounted(result, {name: one.curse for name, one in chosen.items()}, seed),
+        result=discounted(result, {name: one.selection_bias for name, one in chosen.items()}, seed),
         objective=objective,
         flat_price=flat.rule,
-        candidates=tuple(table),
+        candidates=tuple(considered),
         outside=next(iter(chosen.values())).outside,
         limits=(floor, ceiling),
         sold=sale > -float("inf"),
@@ -79,22 +96,21 @@ def optimize(
     )
 
 
-def _check_question(log: PricingLog, personalised: bool, objective: str) -> None:
-    columns = log.columns
+def _check_question(tariff: Tariff, personalised: bool, objective: str) -> None:
     if objective not in list(OBJECTIVES):
         raise InputError(f"objective must be one of {', '.join(OBJECTIVES)}, not {objective!r}.")
-    if columns.rising and columns.margin.text == "price":
+    if tariff.roles.rising and tariff.is_revenue:
         raise InputError(
             "Acceptance rises with the amount, and the reward is the amount itself, so more is "
             "always better. Give a margin, such as 100 - price."
         )
-    if personalised and not columns.context:
+    if personalised and not tariff.context:
         raise InputError("A personalised policy needs features. Name some when reading the log.")
 
 
-def _check_comparable(log: PricingLog, fit: Fit) -> None:
-    propensity = log.sample.propensity
-    if fit.support.fixed or (propensity is not None and propensity.min() > 1 - 1e-9):
+def _check_comparable(log: Log[Any, Any], fit: Fit) -> None:
+    propensity = log.sample.rows.propensity
+    if fit.logging.fixed or (propensity is not None and propensity.min() > 1 - 1e-9):
         raise InputError(
             "No customer could have been offered another price, so the log cannot say which "
             "suits whom. Plan a price test with design."

@@ -8,18 +8,16 @@ from typing import Any
 import numpy as np
 
 from revelation.arrays import Array
-from revelation.decisions import curse
+from revelation.decisions import selection_bias
+from revelation.decisions.candidates import Candidates, if_sold
 from revelation.decisions.limits import Limits
-from revelation.decisions.menu import Menu, if_sold
 from revelation.decisions.policy import PricePolicy
 from revelation.errors import InputError
-from revelation.estimators.dependence import Dependence
-from revelation.estimators.intervals import Bounds, Estimate, bounds_interval
-from revelation.evaluation.fit import Fit
+from revelation.estimators.intervals import Bounds, Estimate
 from revelation.evaluation.ladder import Ladder
-from revelation.evaluation.pricing import ladders
-from revelation.logs.pricing import Offers, PricingLog
-from revelation.logs.targets import Target
+from revelation.evaluation.methods.demand import Demand
+from revelation.logs.offers import Offers
+from revelation.processes.kinds.valuations import PriceLog
 
 #: The share of customers at an end of their logged range that is worth a warning.
 _NOTABLE = 0.05
@@ -46,107 +44,119 @@ class Choice:
     """What was chosen, as a policy for `evaluate`, and what to know about the choice."""
 
     rule: Any
-    curse: float
+    selection_bias: float
     #: For "above" and "below", the share of customers whose best price may lie there.
     outside: dict[str, float]
 
 
-def flat_ladders(
-    log: PricingLog, fit: Fit, prices: Array, seed: int, **options: Any
-) -> list[Ladder]:
-    """For prices in the stored direction."""
-    targets = [Target(f"{price:g}", float(price)) for price in log.columns.sign * prices]
-    return list(ladders(log, fit, targets, [Dependence()] * len(targets), seed, **options))
-
-
 def flat(
-    log: PricingLog, menu: Menu, limits: Limits, objective: str, level: float, seed: int
+    method: Demand, table: Candidates, limits: Limits, objective: str
 ) -> tuple[Choice, list[Candidate]]:
     """The scores come from each price's ladder, so they survive a wrong demand family."""
-    prices = menu.price[:, 0]
-    found = flat_ladders(log, menu.fit, prices, seed)
-    bounds = [bounds_interval(x.sharp("low"), x.sharp("high"), level) for x in found]
-    score = _flat_score(menu, found, bounds, objective)
-    best, draws = int(score.argmax()), np.array([ladder.draws for ladder in found])
-    if objective in ("supported", "worst") and np.isinf(menu.above[0]).all():
-        way = "below" if log.columns.rising else "above"
+    log, prices = method.log, table.price[:, 0]
+    ladders = method.flat(prices)
+    bounds = [method.verdict(ladder).bounds for ladder in ladders]
+    values = method.values(ladders)
+    draws = np.array([value.draws for value in values])
+    lows = np.array([method.posterior(ladder).end(0) for ladder in ladders])
+    score = _flat_score(table, ladders, bounds, draws, lows, objective)
+    best = int(score.argmax())
+    if objective in ("supported", "worst") and np.isinf(table.above[0]).all():
+        way = "below" if log.roles.rising else "above"
         raise InputError(
             f"Every allowed price lies {way} those logged, where the log says nothing. Test some "
             "with design, or choose the objective mean to let the prior decide."
         )
-    chance = (draws >= draws[best]).mean(axis=1)
+    probability = (draws >= draws[best]).mean(axis=1)
     candidates = [
         Candidate(
-            float(log.columns.sign * prices[at]) + 0.0,
-            "bounded" if found[at].unsupported else "identified",
-            Estimate.from_draws(draws[at], level),
+            float(log.revelation.tariff.sign * prices[at]) + 0.0,
+            "bounded" if ladders[at].sharp.unsupported else "identified",
+            values[at].value,
             bounds[at],
             float(score[at]),
-            bool(chance[at] > (1 - level) / 2),
+            bool(probability[at] > (1 - method.level) / 2),
         )
         for at in range(len(prices))
     ]
     hopeful = np.array([ends.high > draws[best].mean() for ends in bounds])
-    plausible = (chance > _PLAUSIBLE) & (menu.sold[:, 0] | (prices == prices[best]))
-    lines = prices, menu.mean(menu.covered) > 0.5, plausible, hopeful
+    plausible = (probability > _PLAUSIBLE) & (table.sold[:, 0] | (prices == prices[best]))
+    lines = prices, table.mean(table.covered) > 0.5, plausible, hopeful
     outside = _outside(log, limits, np.ones(1), *(line[:, None] for line in lines))
-    settled = found[best].is_logging or not menu.sold.any()
-    lucky = 0.0 if settled else _flat_curse(log, menu, found, score, objective, seed)
+    settled = ladders[best].question.policy.on_policy or not table.sold.any()
+    lucky = 0.0 if settled else _flat_bias(method, table, ladders, lows, score, objective)
     ordered = sorted(candidates, key=lambda candidate: candidate.price)
     return Choice(candidates[best].price, lucky, outside), ordered
 
 
 def personal(
-    log: PricingLog, few: Offers, policy: PricePolicy, seed: int
+    log: PriceLog, few: Offers, policy: PricePolicy, seed: int
 ) -> tuple[Choice, list[float]]:
     """The choice, and the 5%, 50% and 95% points of its prices. `few` stands for the log."""
-    menu = policy.menu(replace(policy.unpriced(few.table), count=few.count))
-    score = menu.score(policy.objective)
+    table = policy.table(replace(policy.unpriced(few.table), count=few.count))
+    score = table.score(policy.objective)
     won = np.arange(len(score))[:, None] == score.argmax(axis=0)
-    errors = curse.model_errors(log, menu, _read_at(menu, policy.objective), seed, pooled=False)
-    hopeful = menu.best > (won * menu.cautious).sum(axis=0)
-    outside = _outside(log, policy.limits, few.count, menu.price, menu.covered, won, hopeful)
-    prices = log.columns.sign * (won * menu.price).sum(axis=0)
+    errors = selection_bias.model_errors(
+        log, table, _read_at(table, policy.objective), seed, pooled=False
+    )
+    hopeful = table.best > (won * table.cautious).sum(axis=0)
+    outside = _outside(log, policy.limits, few.count, table.price, table.covered, won, hopeful)
+    prices = log.revelation.tariff.sign * (won * table.price).sum(axis=0)
     usual = np.quantile(prices, [0.05, 0.5, 0.95], method="inverted_cdf", weights=few.count)
-    return Choice(policy, float(menu.mean(curse.excess(score, errors))), outside), usual.tolist()
+    return Choice(
+        policy, float(table.mean(selection_bias.excess(score, errors))), outside
+    ), usual.tolist()
 
 
-def _flat_score(menu: Menu, found: list[Ladder], bounds: list[Bounds], objective: str) -> Array:
+def _flat_score(
+    table: Candidates,
+    ladders: list[Ladder],
+    bounds: list[Bounds],
+    draws: Array,
+    lows: Array,
+    objective: str,
+) -> Array:
     low, high = np.array([(ends.low, ends.high) for ends in bounds]).T
-    comparable = np.array([not x.revealed_only and x.weight_excess >= 0 for x in found])
+    comparable = np.array(
+        [ladder.sharp.placed or ladder.question.policy.on_policy for ladder in ladders]
+    )
     if objective == "mean":
-        return np.array([ladder.draws.mean() for ladder in found])
+        return draws.mean(axis=1)
     if objective == "regret":
         regret = high[:, None] - low
-        regret -= comparable * np.array([menu.mean(menu.slack(at)) for at in range(len(low))])
+        regret -= comparable * np.array([table.mean(table.slack(at)) for at in range(len(low))])
         np.fill_diagonal(regret, 0.0)
         return -regret.max(axis=0)
     if objective == "supported":
-        low = np.array([ladder.end_draws("low").mean() for ladder in found])
-        low += comparable * menu.mean(menu.cautious - menu.worst)
-    return if_sold(low, menu.sold[:, 0])
+        low = lows.mean(axis=1) + comparable * table.mean(table.cautious - table.worst)
+    return if_sold(low, table.sold[:, 0])
 
 
-def _flat_curse(
-    log: PricingLog, menu: Menu, found: list[Ladder], score: Array, objective: str, seed: int
+def _flat_bias(
+    method: Demand,
+    table: Candidates,
+    ladders: list[Ladder],
+    lows: Array,
+    score: Array,
+    objective: str,
 ) -> float:
     """A sharp bound has the model's error and a residual one. The value takes up a share of the
     residual, and that share is the posterior variance of the model's bias over the residual's."""
-    at = _read_at(menu, objective)
-    errors = curse.model_errors(log, menu, at, seed, pooled=True)
-    sharp, drawn, modelled = np.transpose([_variances(ladder) for ladder in found])
+    log, seed, at = method.log, method.seed, _read_at(table, objective)
+    errors = selection_bias.model_errors(log, table, at, seed, pooled=True)
+    sharp, drawn, modelled = np.transpose(list(map(_variances, ladders, lows)))
     residual = np.maximum(sharp - errors.var(axis=0)[:, 0], sharp / 4) + 1e-300
     taken = np.clip(drawn - modelled, 0, residual) / residual
     # Prices that lean on the same logged one share its luck.
-    source = np.unique(menu.mean(np.where(np.isinf(at), 0, at)), return_inverse=True)[1]
+    source = np.unique(table.mean(np.where(np.isinf(at), 0, at)), return_inverse=True)[1]
     rng = np.random.default_rng([seed, 1])
     noise = rng.standard_normal((len(errors), len(score)))
     noise = noise[:, source] * np.sqrt(residual)
-    if np.average(log.sample.lower == log.sample.upper, weights=log.sample.weight) > 0.5:
-        noise = _bridge(1 - menu.mean(menu.demands[0]), len(errors), rng) * np.sqrt(sharp)
+    if np.average(log.sample.rows.exact, weights=log.sample.weight) > 0.5:
+        noise = _bridge(1 - table.mean(table.demands[0]), len(errors), rng) * np.sqrt(sharp)
     reported = errors + (taken * noise)[..., None]
     scored = errors + noise[..., None] if objective in ("worst", "regret") else reported
-    return max(float(curse.excess(score[:, None], scored, reported)[0]), 0.0)
+    return max(float(selection_bias.excess(score[:, None], scored, reported)[0]), 0.0)
 
 
 def _bridge(refusing: Array, draws: int, rng: np.random.Generator) -> Array:
@@ -157,33 +167,33 @@ def _bridge(refusing: Array, draws: int, rng: np.random.Generator) -> Array:
     return tied / tied.std(axis=0)
 
 
-def _variances(ladder: Ladder) -> tuple[float, float, float]:
+def _variances(ladder: Ladder, low: Array) -> tuple[float, float, float]:
     """Of the low end's estimate and posterior, less the sampling of customers; then the model's."""
-    sampled = ladder.moments.variance(low_model=1.0)
+    sampled = ladder.sharp_terms.low.model.variance
     return (
-        max(ladder.sharp("low").variance - sampled, 0.0),
-        ladder.end_draws("low").var() - sampled,
-        (ladder.sums["draws"][0] / ladder.customers).var(),
+        max(ladder.sharp.ends[0].mean.variance - sampled, 0.0),
+        low.var() - sampled,
+        ladder.draws(ladder.sharp_terms.low.posterior).var(),
     )
 
 
-def _read_at(menu: Menu, objective: str) -> Array:
-    return menu.price if objective == "mean" else menu.informing
+def _read_at(table: Candidates, objective: str) -> Array:
+    return table.price if objective == "mean" else table.informing
 
 
-def _outside(log: PricingLog, limits: Limits, count: Array, *lines: Array) -> dict[str, float]:
+def _outside(log: PriceLog, limits: Limits, count: Array, *lines: Array) -> dict[str, float]:
     """`lines` say, by candidate and customer: the price, whether it is in the logged range,
     whether it may be the best, and whether its upper bound beats the choice."""
-    found = {}
+    shares = {}
     for way, limit in ((1, limits.most), (-1, limits.least)):
         price, covered, contender, hopeful = (line[::way] for line in lines)
         beyond = ~np.logical_or.accumulate(covered[::-1])[::-1]
-        beyond &= covered.any(axis=0) | (way * price > way * log.sample.ends[0].mean())
+        beyond &= covered.any(axis=0) | (way * price > way * log.sample.rows.ends[0].mean())
         if limits.listed is not None:
             doubt = (beyond & hopeful).any(axis=0)
         else:
             edge = np.vstack([beyond[1:], np.ones_like(beyond[:1])])
             doubt = (edge & contender & (beyond | (way * price < way * limit))).any(axis=0)
         if (share := float(np.average(doubt, weights=count))) > _NOTABLE:
-            found["above" if way * log.columns.sign > 0 else "below"] = share
-    return found
+            shares["above" if way * log.revelation.tariff.sign > 0 else "below"] = share
+    return shares

@@ -14,7 +14,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from revelation.evaluation.result import PolicyResult
+from revelation.evaluation.policy_result import PolicyResult
 
 #: An estimate at a revealed bound has infinite odds only by sampling error.
 _EDGE = 0.005

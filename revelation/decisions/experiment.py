@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from revelation.arrays import Array
-from revelation.decisions.choice import flat_ladders
 from revelation.decisions.limits import Limits, rounded
 from revelation.decisions.plan import Arm, Forecast, Plan
-from revelation.decisions.rehearsal import rehearse
+from revelation.decisions.preposterior import rehearse
 from revelation.decisions.variants import settings
 from revelation.errors import InputError
 from revelation.estimators.intervals import Estimate
-from revelation.evaluation.checks import policy_dependence
-from revelation.evaluation.evaluate import evaluate
-from revelation.evaluation.fit import Fit
+from revelation.evaluation.evaluate import answer
+from revelation.evaluation.fit import Families, Fit, Inference
+from revelation.evaluation.methods.demand import Demand
+from revelation.evaluation.options import Options
 from revelation.evaluation.result import Result
+from revelation.keywords import known_keywords
+from revelation.logs.log import Log
+from revelation.logs.offers import Offers
+from revelation.logs.policies import Policy, named
+from revelation.logs.price_policies import Tariff
 from revelation.logs.prices import distinct, same
-from revelation.logs.pricing import Offers, PricingLog
-from revelation.logs.targets import Target, margins
 from revelation.progress import track
 
 #: Policies with more distinct prices than this are tested on a grid.
@@ -31,24 +35,27 @@ _MOST_PRICES, _GRID = 50, 15
 _FEWEST, _LEAST_SHARE = 5, 0.005
 
 
+@known_keywords
 def design(
-    log: PricingLog,
+    log: Log[Any, Any],
     policies: Any,
     customers: int,
     *,
     floor: float | None = None,
     ceiling: float | None = None,
-    prices: Any = None,
+    prices: ArrayLike | None = None,
     rehearsals: int = 5,
     level: float = 0.95,
     seed: int = 0,
+    family: Families | None = None,
+    prior_scales: Mapping[str, float] | None = None,
+    inference: Inference | None = None,
     fit: Fit | None = None,
-    **options: Any,
 ) -> Plan:
     """Plan the random price test that most narrows these policies' intervals.
 
     Args:
-        log: A price log from `read_log`, in memory.
+        log: A price log, in memory.
         policies: The policies in question, as for `evaluate`.
         customers: How many new customers the test may use.
         floor: The lowest price that may be tested.
@@ -57,38 +64,49 @@ def design(
         rehearsals: How many simulated tests the forecast averages. Each costs one fit.
         level: The coverage of every interval.
         seed: The same seed gives the same answer.
-        fit: A ready fit of this log. Otherwise `options` go to `fit`.
+        family: As for `fit`.
+        prior_scales: As for `fit`.
+        inference: As for `fit`.
+        fit: Instead of those three, a ready fit of this log.
     """
-    limits = Limits.of(log, floor, ceiling, prices)
+    method = Demand(log, Options(level, seed, family, prior_scales, inference, fit))
+    tariff, sign = method.tariff, method.tariff.sign
+    limits = Limits.of(sign, floor, ceiling, prices)
     _check_whole(customers, "customers", 10**12)
     _check_whole(rehearsals, "rehearsals", 100)
-    offers = log.in_memory("A design")
-    now = evaluate(log, policies, level=level, seed=seed, fit=fit, **options)
-    charged = {name: Target(name, rule).prices(offers) for name, rule in now.targets.items()}
-    asked = {n: p for n, p in charged.items() if log.intervals or not same(p, offers.price).all()}
+    offers = method.log.in_memory("A design")
+    now = answer(method, named(policies))
+    charged = {
+        name: tariff.prices(offers, Policy(name, rule)) for name, rule in now.targets.items()
+    }
+    asked = {
+        n: p for n, p in charged.items() if offers.intervals or not same(p, offers.price).all()
+    }
     if not asked:
         raise InputError("Every policy keeps the logged prices, so there is nothing to test.")
-    targets = [Target(name, now.targets[name]) for name in asked]
-    alone = _why_alone(now, targets)
+    targets = [Policy(name, now.targets[name]) for name in asked]
+    alone = _why_alone(method, targets)
     tested = limits.near(_wanted(list(asked.values()), offers.count))
-    demand = np.array([x.draws for x in flat_ladders(log, now.fit, tested, seed, sales=True)])
-    loadings = np.array([_loading(offers, price, tested) for price in asked.values()])
+    sales = method.counting_sales()
+    demand = np.array([value.draws for value in sales.values(sales.flat(tested))])
+    loadings = np.array([_loading(tariff, offers, price, tested) for price in asked.values()])
     sizes = _whole(allocate(demand, loadings, customers, bool(alone)), int(customers))
     tested, demand, sizes = tested[sizes > 0], demand[sizes > 0], sizes[sizes > 0]
 
-    sign, rng = log.columns.sign, np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     rules = {
-        t.name: t.rule if t.uses_only_features(offers) else sign * charged[t.name] for t in targets
+        t.name: t.rule if tariff.is_plain(offers, t) else sign * charged[t.name] for t in targets
     }
-    refit = {"inference": "laplace", **(settings(fit) if fit else options)}
-    # Unlogged prices are drawn one by one, so a world's demand must be put in order.
-    worlds = -np.sort(-demand[:, rng.choice(demand.shape[1], rehearsals)], axis=0).T
+    priors = settings(fit) if fit else {"family": family, "prior_scales": prior_scales}
+    refit = Options(level, inference=inference or "laplace", **priors)
+    # Unlogged prices are drawn one by one, so a market's demand must be put in order.
+    markets = -np.sort(-demand[:, rng.choice(demand.shape[1], rehearsals)], axis=0).T
     after = [
-        rehearse(now, rules, tested, sizes, world, rng, refit, bool(alone))
-        for world in track(list(worlds), "Rehearsing the test")
+        rehearse(now, rules, tested, sizes, market, rng, refit, bool(alone))
+        for market in track(list(markets), "Rehearsing the test")
     ]
     arms = zip((sign * tested + 0.0).tolist(), sizes.tolist(), strict=True)
-    cost, against = _cost(now, tested, sizes, seed)
+    cost, against = _cost(method, now, tested, sizes)
     forecasts = tuple(
         Forecast.of(now[name], [x[name] for x in (after if name in asked else [now])])
         for name in charged
@@ -138,12 +156,15 @@ def _wanted(asked: list[Array], count: Array) -> Array:
     return np.append(rounded(np.unique(grid)), prices[mass > mass.sum() / _MOST_PRICES])
 
 
-def _loading(offers: Offers, price: Array, tested: Array) -> Array:
+def _loading(tariff: Tariff, offers: Offers, price: Array, tested: Array) -> Array:
     """The policy's margin that rides on demand at each tested price, or at its two neighbours."""
     place = np.interp(price, tested, np.arange(len(tested)))
-    below, worth = place.astype(int), margins(offers, price) * offers.count / offers.count.sum()
-    found = np.bincount(below, worth * (1 - place % 1), len(tested) + 1)
-    return (found + np.bincount(below + 1, worth * (place % 1), len(found)))[:-1]
+    below, worth = (
+        place.astype(int),
+        tariff.margins(offers, price) * offers.count / offers.count.sum(),
+    )
+    loading = np.bincount(below, worth * (1 - place % 1), len(tested) + 1)
+    return (loading + np.bincount(below + 1, worth * (place % 1), len(loading)))[:-1]
 
 
 def _whole(shares: Array, customers: int) -> Array:
@@ -152,26 +173,29 @@ def _whole(shares: Array, customers: int) -> Array:
     return np.diff(np.round(np.cumsum(shares) / shares.sum() * customers), prepend=0).astype(int)
 
 
-def _cost(now: Result, tested: Array, sizes: Array, seed: int) -> tuple[Estimate, str]:
+def _cost(method: Demand, now: Result, tested: Array, sizes: Array) -> tuple[Estimate, str]:
     """The reward forgone. The arms' doubts are added as if they moved together, which is safe."""
-    found = flat_ladders(now.log, now.fit, tested, seed)
-    if found[0].logging:
-        usual, against = found[0].logging.draws, "the logging policy"
+    arms = method.flat(tested)
+    if now.logging_value:
+        lost, against = (
+            [-np.asarray(v.lift_draws) for v in method.values(arms)],
+            "the logging policy",
+        )
     else:
-        values = now.draws["value"].reshape(-1, len(now.policies))
-        best = int(np.argmax([policy.bounds.low for policy in now.policies]))
-        usual, against = values[:, best], f"the policy {now.policies[best].name}"
-    lost = np.sort([usual - ladder.draws for ladder in found], axis=1)
-    return Estimate.from_draws(sizes @ lost, now.level), against
+        name = max(now.policies, key=lambda policy: policy.bounds.low).name
+        best = method.ladders([method.question(method.checked(Policy(name, now.targets[name])))])
+        usual, *values = method.values([*best, *arms])
+        lost, against = [usual.draws - value.draws for value in values], f"the policy {name}"
+    return Estimate.from_draws(sizes @ np.sort(lost, axis=1), now.level), against
 
 
-def _why_alone(now: Result, targets: list[Target]) -> str | None:
+def _why_alone(method: Demand, targets: list[Policy]) -> str | None:
     """Why the old rows cannot be evaluated together with the test's, if they cannot."""
-    fit = now.fit
+    fit = method.fit
     if fit.confounded or fit.contradicted:
         return "The logged prices are confounded"
     for target in targets:
-        if policy_dependence(now.log, fit.posterior, fit.repeats, target).random:
+        if method.question(target).policy.follows:
             return (
                 f"The policy {target.name} follows the logged price, which the test replaces. "
                 "Record its price for each new customer in a column"
@@ -182,7 +206,7 @@ def _why_alone(now: Result, targets: list[Target]) -> str | None:
 def _advice(now: Result, alone: str | None) -> Iterator[str]:
     if alone:
         yield f"{alone}. The plan and its forecast are for evaluating the test's rows alone."
-    elif now.log.sample.propensity is not None:
+    elif now.log.sample.rows.propensity is not None:
         yield (
             "Afterwards, evaluate the old and new rows together without propensity or logging: "
             "those describe only the old rows."

@@ -14,7 +14,7 @@ from revelation.errors import InputError
 from revelation.evaluation.curve import logged_prices, read_prices
 from revelation.evaluation.fit import Fit
 from revelation.logs.prices import distinct, down, up
-from revelation.logs.pricing import PricingLog
+from revelation.processes.kinds.valuations import PriceLog
 
 MAX_LISTED = 200
 _STEPS = 40
@@ -29,16 +29,11 @@ class Limits:
     listed: Array | None
 
     @classmethod
-    def of(cls, log: Any, floor: Any, ceiling: Any, prices: Any) -> Limits:
-        if not isinstance(log, PricingLog):
-            raise InputError(
-                f"Choosing prices needs a price log from read_log, not a {type(log).__name__}. "
-                "For a general log, use a learner from revelation.decisions.learners."
-            )
+    def of(cls, sign: float, floor: Any, ceiling: Any, prices: Any) -> Limits:
         low, high = _end(floor, "floor", -math.inf), _end(ceiling, "ceiling", math.inf)
         if low > high:
             raise InputError(f"The floor, {low:g}, is above the ceiling, {high:g}.")
-        sign, listed = log.columns.sign, None
+        listed = None
         if prices is not None:
             listed = read_prices(prices)
             listed = np.sort(sign * listed[(listed >= down(low)) & (listed <= up(high))])
@@ -56,15 +51,15 @@ class Limits:
         tidy = [float(f"{price:.12g}") for price in wanted]  # 25 × 1.1 is 27.500000000000004.
         return distinct(np.clip(tidy, self.least, self.most), np.ones(len(wanted)))[0]
 
-    def candidates(self, log: PricingLog, fit: Fit, between: bool) -> Array:
+    def candidates(self, log: PriceLog, fit: Fit, between: bool) -> Array:
         """The logged prices. With `between`, also a grid from the floor to the ceiling."""
-        wanted, comparable = logged_prices(log), fit.support.comparable
+        wanted, logging = logged_prices(log), fit.logging
         low = self.least if math.isfinite(self.least) else wanted[0]
         high = self.most if math.isfinite(self.most) else wanted[-1]
-        if comparable.anchor.feature or not comparable.classes.atom.all():
-            repeated = comparable.classes.centre[comparable.classes.atom]
+        if logging.anchor.feature or not logging.classes.atom.all():
+            repeated = logging.classes.centre[logging.classes.atom]
             wanted = rounded(wanted) if len(wanted) > _STEPS else wanted
-            if not comparable.anchor.feature and len(repeated) <= _STEPS:
+            if not logging.anchor.feature and len(repeated) <= _STEPS:
                 wanted = np.append(wanted, repeated)
         if between and high > up(low):
             grid = rounded(np.linspace(low, high, _STEPS + 1))

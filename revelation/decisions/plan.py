@@ -10,7 +10,7 @@ import numpy as np
 
 from revelation.display import Displayed, Document, Grid, decimals_for
 from revelation.estimators.intervals import Estimate
-from revelation.evaluation.result import PolicyResult
+from revelation.evaluation.policy_result import PolicyResult
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
+from revelation.decisions.candidates import Candidates
 from revelation.decisions.limits import MAX_LISTED, Limits
-from revelation.decisions.menu import Menu
 from revelation.errors import InputError
 from revelation.evaluation.fit import Fit
-from revelation.logs.pricing import Columns, Offers
-from revelation.logs.targets import margins
+from revelation.logs.offers import Offers
+from revelation.logs.price_policies import Tariff
+from revelation.processes.kinds.posted_price import stated_logging
 from revelation.progress import track
 from revelation.tables.features import features_like
 from revelation.tables.sources import read_table
@@ -34,28 +35,43 @@ class PricePolicy:
     """
 
     fit: Fit
-    columns: Columns
+    tariff: Tariff
     schema: pl.Schema
     limits: Limits
     candidates: Array
     objective: str
     top_sale: float
 
-    def __call__(self, customers: Any, **reading: Any) -> Array:
+    def __call__(
+        self,
+        customers: Any,
+        *,
+        encoding: str | None = None,
+        decimal: str | None = None,
+        dates: str | None = None,
+    ) -> Array:
         """A price for each row of a file, a frame or a dict of arrays.
 
         It needs the features, and any columns that the margin or the logging policy names.
         `encoding`, `decimal` and `dates` are as for `read_log`.
         """
-        return self.prices(read_table(customers, list(self.schema), **reading))
+        return self.prices(read_table(customers, list(self.schema), encoding, decimal, dates))
 
     def write(
-        self, customers: Any, path: Place, *, id: str, column: str = "price", **reading: Any
+        self,
+        customers: Any,
+        path: Place,
+        *,
+        id: str,
+        column: str = "price",
+        encoding: str | None = None,
+        decimal: str | None = None,
+        dates: str | None = None,
     ) -> None:
         """Write a CSV of two columns: each customer's `id`, unchanged, and their price."""
         if not isinstance(column, str) or plain_name(column) in ("", plain_name(str(id))):
             raise InputError(f"The column of prices needs a name of its own, not {column!r}.")
-        table = read_table(customers, [*self.schema, str(id)], **reading)
+        table = read_table(customers, [*self.schema, str(id)], encoding, decimal, dates)
         table.refuse(id, table.text(id).is_null(), "names no customer")
         frame = table.frame[table.find(id)].to_frame()
         frame = frame.with_columns(pl.Series(column, self.prices(table)))
@@ -65,42 +81,49 @@ class PricePolicy:
         """In the user's direction. Only the features count, never a price that was logged."""
         if not len(table):
             raise InputError("There are no customers to price: the table has no rows.")
-        offers, found = self.unpriced(table), np.empty(len(table))
+        offers, chosen = self.unpriced(table), np.empty(len(table))
         # Read the margin's columns whole, so that a fault is named by its true row.
-        margins(offers, np.full(len(offers), self.candidates[0]))
+        self.tariff.margins(offers, np.full(len(offers), self.candidates[0]))
         size = _CELLS // len(self._grid(offers.take(np.arange(1))))
         for start in track(range(0, len(table), size), "Pricing customers"):
             at = np.arange(start, min(start + size, len(table)))
-            menu = self.menu(offers.take(at))
-            found[at] = menu.price[menu.score(self.objective).argmax(axis=0), at - start]
-        return self.columns.sign * found + 0.0
+            candidates = self.table(offers.take(at))
+            chosen[at] = candidates.price[
+                candidates.score(self.objective).argmax(axis=0), at - start
+            ]
+        return self.tariff.sign * chosen + 0.0
 
-    def menu(self, offers: Offers) -> Menu:
+    def table(self, offers: Offers) -> Candidates:
         """For customers from `unpriced`."""
-        return Menu.of(self.fit, offers, self._grid(offers), self.top_sale)
+        return Candidates.of(self.fit, self.tariff, offers, self._grid(offers), self.top_sale)
 
     def unpriced(self, table: Table) -> Offers:
-        """Customers who are yet to get an offer, with the logging policy's chances for them."""
+        """Customers who are yet to get an offer, with any stated logging policy for them."""
         features, blank = features_like(table, self.schema), np.zeros(len(table))
-        if listed := self.fit.support.comparable.anchor.feature:
+        if listed := self.fit.logging.anchor.feature:
             table.refuse(listed, features[listed].is_null(), "gives no list price to start from")
-        chances = {
-            self.columns.sign * price: features[p].to_numpy() if isinstance(p, str) else np.r_[p]
-            for price, p in (self.columns.logging or {}).items()
-        }
-        logging = sorted(chances.items(), key=lambda pair: pair[0]) or None
-        unsure = blank + 0.5 if logging else None
-        return Offers(table, self.columns, features, blank, blank, blank + 1, None, unsure, logging)
+        prices, logging = stated_logging(table, self.tariff.roles.logging, self.tariff.sign)
+        return Offers(
+            table=table,
+            features=features,
+            count=blank + 1,
+            propensity=blank + 0.5 if logging else None,
+            logging=logging,
+            lower=blank,
+            upper=blank,
+            intervals=not self.tariff.roles.price,
+            listed=prices,
+        )
 
     def _grid(self, offers: Offers) -> Array:
         """Where logged prices follow each customer's list price, so do the candidates."""
-        comparable = self.fit.support.comparable
-        if not comparable.anchor.feature or self.limits.listed is not None:
+        logging = self.fit.logging
+        if not logging.anchor.feature or self.limits.listed is not None:
             return self.candidates[:, None]
-        offsets = comparable.classes.centre
+        offsets = logging.classes.centre
         offsets = offsets[:: -(-len(offsets) // MAX_LISTED), None]
         # Without this, 0.9 × 19.9 would be written as 17.909999999999997.
-        own = np.round(comparable.anchor.price(offers.features, offsets), 9)
+        own = np.round(logging.anchor.price(offers.features, offsets), 9)
         return np.clip(own, self.limits.least, self.limits.most)
 
     def __repr__(self) -> str:

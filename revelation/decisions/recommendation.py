@@ -9,7 +9,8 @@ from typing import Any
 from revelation.decisions.choice import Candidate
 from revelation.decisions.policy import PricePolicy
 from revelation.display import Displayed, Document, Grid, decimals_for, percent
-from revelation.evaluation.result import Lift, PolicyResult, Result
+from revelation.evaluation.policy_result import Lift, PolicyResult
+from revelation.evaluation.result import Result
 from revelation.evaluation.table import cell
 
 PERSONALISED = "personalised"

@@ -11,9 +11,13 @@ from revelation.decisions.variants import usual_variants
 from revelation.display import Displayed, Document, Grid, decimals_for
 from revelation.errors import ConvergenceError, InputError
 from revelation.estimators.intervals import Estimate
-from revelation.evaluation.evaluate import check_options, evaluate
-from revelation.evaluation.result import Lift, PolicyResult, Result
+from revelation.evaluation.evaluate import evaluate
+from revelation.evaluation.options import Options
+from revelation.evaluation.policy_result import Lift, PolicyResult
+from revelation.evaluation.result import Result
 from revelation.evaluation.table import cell
+from revelation.keywords import known_keywords
+from revelation.processes.kinds.unordered import Unordered
 from revelation.progress import track
 
 REPORTED = "as reported"
@@ -80,6 +84,7 @@ class Sensitivity(Displayed):
         ]
 
 
+@known_keywords
 def sensitivity(
     result: Any, variants: Mapping[str, Mapping[str, Any]] | None = None, *, seed: int = 0
 ) -> Sensitivity:
@@ -95,7 +100,7 @@ def sensitivity(
     result = getattr(result, "result", result)
     if not isinstance(result, Result):
         raise InputError(f"Expected a result of evaluate or optimize, not {type(result).__name__}.")
-    check_options(result.level, seed)
+    seed = Options(seed=seed).seed
     if variants is None:
         variants = usual_variants(result) if _refittable(result) else {}
     if not isinstance(variants, Mapping) or not all(
@@ -124,7 +129,7 @@ def _refittable(result: Result) -> bool:
 def _again(result: Result, options: Mapping[str, Any], seed: int) -> Result:
     found = evaluate(result.log, result.targets, level=result.level, seed=seed, **options)
     if curses := result.diagnostics.get("winners_curse"):
-        from revelation.decisions.curse import discounted
+        from revelation.decisions.selection_bias import discounted
 
         return discounted(found, curses, seed)
     return found
@@ -133,7 +138,7 @@ def _again(result: Result, options: Mapping[str, Any], seed: int) -> Result:
 def _notes(result: Result, varied: bool) -> Iterator[str]:
     if not _refittable(result):
         yield _SAVED
-    elif not varied and result.log.kind == "bandit":
+    elif not varied and isinstance(result.log.revelation, Unordered):
         yield "These values use no prior and no model of the features, so there is none to vary."
     if not any(policy.lift for policy in result.policies):
         yield "This log has no logged reward to compare with, so there is no lift to reverse."

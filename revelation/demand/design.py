@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
+from revelation.logs.offers import Offers
 from revelation.logs.prices import distinct, up
-from revelation.logs.sample import Sample
 from revelation.tables.encoding import Encoding, Indicator, midranks, quantile_groups, standardised
 
 MAX_KNOTS = 65
@@ -114,10 +114,10 @@ class Design:
     ends: Array
 
     @classmethod
-    def learn(cls, sample: Sample, weight: Array) -> Design:
+    def learn(cls, sample: Offers, weight: Array) -> Design:
         ends, row = sample.ends
         values, mass, place = distinct(ends, weight[row])
-        single = len(ends) == len(sample) and not (sample.lower == sample.upper).any()
+        single = len(ends) == len(sample) and not sample.exact.any()
         encoding = Encoding.learn(sample.features, weight, ends if single else None)
         matrix = encoding.matrix(sample.features, len(sample))
         rank = midranks(mass)[place]
@@ -135,7 +135,7 @@ class Design:
             linear_groups=tuple(map(list(dict.fromkeys(kinds)).index, kinds)),
             main_count=len(main),
         )
-        if (sample.lower == sample.upper).any() or len(values) == 1:
+        if sample.exact.any() or len(values) == 1:
             step = np.median(np.diff(values)) if len(values) > 1 else abs(values[0]) / 2 or 1.0
             values, mass = np.append(values, values[-1] + step), np.append(mass, 0.0)
         knots = _knots(values, mass)
@@ -162,7 +162,7 @@ class Design:
 
 
 def _screened(
-    matrix: Array, weight: Array, sample: Sample, row: Array, rank: Array
+    matrix: Array, weight: Array, sample: Offers, row: Array, rank: Array
 ) -> tuple[int, ...]:
     """The columns whose level, square or product with the price best predicts what is left of
     the outcome after a linear fit. `row` and `rank` place each finite interval end."""
@@ -173,7 +173,7 @@ def _screened(
     weight = weight[row]
     x = standardised(matrix[row], weight)
     above = sample.ends[0] == sample.lower[row]
-    exact = (sample.lower == sample.upper)[row]
+    exact = sample.exact[row]
     outcome = np.where(exact, rank, above)
     price = standardised(np.where(exact, 0.5, rank), weight)
     terms = np.column_stack([x, price, price**2, np.ones(len(x))])

@@ -14,6 +14,7 @@ from revelation.arrays import Array
 
 #: Values of a standard logistic variable, at which the prior is summed over rows.
 NODES = np.linspace(-9.0, 9.0, 25)
+CELLS = 1_024
 
 
 def passed(price: Array, below: Array, above: Array, modelled: Array | None) -> Array:
@@ -50,3 +51,19 @@ def shares(summed: Array, quantiles: Array) -> Array:
         return quantiles
     at_nodes = logit(np.clip(summed[:-1] / summed[-1], 1e-12, 1 - 1e-12))
     return expit(np.interp(logit(quantiles), NODES, at_nodes))
+
+
+def loadings(knots: Array, prices: Array, weight: Array) -> Array:
+    """How a policy's doubt rides on the fall in each of `CELLS` stretches of price.
+
+    `prices` has lines for below, at and above. Between two supported prices the share fallen is
+    taken to vary as a Brownian bridge, so two policies' doubts agree as far as these overlap.
+    """
+    span = np.ptp(knots)
+    axis = np.r_[knots[0] - span, knots, knots[-1] + span]
+    below, price, above = np.interp(prices, axis, np.linspace(0, CELLS - 3, len(axis))).astype(int)
+    price, above = price + 1, above + 2
+    share = (price - below) / (above - below)
+    height = weight / np.sqrt((price - below) * (1 - share))
+    steps = (below, height * (1 - share)), (price, -height), (above, height * share)
+    return np.cumsum(sum(np.bincount(at, step, CELLS) for at, step in steps))

@@ -21,7 +21,7 @@ from revelation.errors import ConvergenceError, InputError
 from revelation.inference import nuts
 from revelation.inference.laplace import Mode, Prior, Quadratic, search
 from revelation.inference.weights import pseudo_bma
-from revelation.logs.pricing import Offers
+from revelation.logs.offers import Offers
 from revelation.logs.sample import Sample
 from revelation.tables.parts import Parts, add
 from revelation.threads import each
@@ -41,14 +41,14 @@ _OFF_SADDLE = 0.01
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """The rows to fit. `repeats` customers in the log are worth one independent one."""
+    """The rows to fit. `design_effect` customers in the log are worth one independent one."""
 
     design: Design
-    sample: Sample
-    repeats: float
+    sample: Sample[Offers]
+    design_effect: float
 
     def chunked(self, size: int) -> list[Chunk]:
-        rows, weight = self.sample, self.sample.weight / self.repeats
+        rows, weight = self.sample.rows, self.sample.weight / self.design_effect
         return list(chunks(self.design, rows.features, rows.lower, rows.upper, weight, size))
 
     @cached_property
@@ -86,7 +86,7 @@ def infer(
     if inference == "nuts" and not data.sample.complete:
         raise InputError(f"NUTS takes at most {len(data.sample):,} distinct rows.")
     with jax.enable_x64():
-        first = Data(data.design, data.sample.thinned(_FIRST_ROWS), data.repeats)
+        first = Data(data.design, data.sample.thinned(_FIRST_ROWS), data.design_effect)
         stages = [first.short, data.short] if len(data.sample) > 2 * _FIRST_ROWS else [data.short]
     fits = list(each(partial(_fit, stages, scales), families, "Fitting demand"))
     if not data.sample.complete:
@@ -146,7 +146,9 @@ def _refine(data: Data, parts: Parts[Offers], fit: Fitted) -> Fitted:
     density, heights = fit.density, {}
 
     def expand(theta: Array) -> Quadratic:
-        value, gradient = parts.sum(partial(_climb, data.design, density, theta, data.repeats))
+        value, gradient = parts.sum(
+            partial(_climb, data.design, density, theta, data.design_effect)
+        )
         heights[theta.tobytes()] = value
         curvature = data.scale * density.quadratic(theta, data.short).curvature
         return _with_priors(density, theta, data.short[0], Quadratic(value, gradient, curvature))
@@ -156,11 +158,15 @@ def _refine(data: Data, parts: Parts[Offers], fit: Fitted) -> Fitted:
     return Fitted(density, mode, by_row, heights[mode.theta.tobytes()], fit.looks_normal)
 
 
-def _climb(design: Design, density: Density, theta: Array, repeats: float, part: Offers) -> list:
+def _climb(
+    design: Design, density: Density, theta: Array, design_effect: float, part: Offers
+) -> list:
     def summed(block: tuple[Any, Offers]) -> list:
         rows = block[1]
         with jax.enable_x64():
-            runs = chunks(design, rows.features, rows.lower, rows.upper, rows.count / repeats, LONG)
+            runs = chunks(
+                design, rows.features, rows.lower, rows.upper, rows.count / design_effect, LONG
+            )
             climbs = [density.climb(theta, chunk) for chunk in runs]
         return [np.sum(terms, axis=0) for terms in zip(*climbs, strict=True)]
 

@@ -20,7 +20,7 @@ from scipy.special import expit
 
 from revelation.arrays import Array
 from revelation.demand.design import Customers, Design, Prices
-from revelation.logs.sample import pick
+from revelation.logs.batch import pick
 
 #: The lengths of a chunk: for Jacobians, and for lighter work on long logs.
 SHORT, LONG = 1_024, 8_192

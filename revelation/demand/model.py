@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import jax.numpy as jnp
 import numpyro
@@ -11,16 +12,17 @@ from revelation.demand.design import Design
 from revelation.demand.families import Family, named
 from revelation.demand.likelihood import chunks, log_probability
 from revelation.errors import InputError
-from revelation.logs.pricing import PricingLog
+from revelation.logs.log import Log, price_log
 
 
-def model(log: PricingLog, family: str | Family = "bending") -> Callable[[], None]:
+def model(log: Log[Any, Any], family: str | Family = "bending") -> Callable[[], None]:
     """The model takes no arguments. Rows count as independent, whatever their clusters."""
-    rows, [chosen] = log.sample, named(family)
-    if not rows.complete:
+    sample, [chosen] = price_log(log).sample, named(family)
+    rows = sample.rows
+    if not sample.complete:
         raise InputError(f"A plain NumPyro model takes at most {len(rows):,} distinct rows.")
-    design = Design.learn(rows, rows.weight)
-    [data] = chunks(design, rows.features, rows.lower, rows.upper, rows.weight, len(rows))
+    design = Design.learn(rows, rows.count)
+    [data] = chunks(design, rows.features, rows.lower, rows.upper, rows.count, len(rows))
 
     def demand() -> None:
         logits = jnp.broadcast_to(chosen(data.x, data.a), data.side.shape)

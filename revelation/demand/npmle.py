@@ -13,8 +13,9 @@ from scipy.optimize import isotonic_regression
 
 from revelation.arrays import Array
 from revelation.errors import ConvergenceError
+from revelation.logs.offers import Offers
 from revelation.logs.prices import distinct, down, up
-from revelation.logs.pricing import Offers, PricingLog
+from revelation.processes.kinds.valuations import PriceLog
 
 _MAX_STEPS = 20_000
 
@@ -40,7 +41,7 @@ class Curve:
         return np.clip(np.append(np.cumsum(self.mass[::-1])[::-1], 0.0), 0, 1)[place]
 
 
-def of_log(log: PricingLog) -> Curve:
+def of_log(log: PriceLog) -> Curve:
     """From every row, in the log's stored direction."""
 
     def pooled(*frames: pl.DataFrame) -> pl.DataFrame:

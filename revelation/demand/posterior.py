@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import jax
@@ -13,13 +14,18 @@ from scipy.special import expit
 
 from revelation.arrays import Array
 from revelation.demand.density import Density
-from revelation.demand.design import Customers, Design
+from revelation.demand.design import Customers, Design, Prices
 from revelation.demand.likelihood import LONG, SHORT, customers, padded
 from revelation.inference.nuts import CHAINS, KEPT
-from revelation.logs.sample import pick, thin
+from revelation.logs.batch import pick
+from revelation.logs.sample import thin
+from revelation.tables.moments import Total
 
 DRAWS = CHAINS * KEPT
+#: Of draws from NUTS: how many make a prediction, and how many are read at once for how many rows.
 _POINTS, _BATCH, _FEW = 40, 500, 64
+#: The rows on which a log's spread is measured; and the rows × prices that make a log short.
+_SPREAD_ROWS, _SHORT_CELLS = 16_384, 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +45,18 @@ class Component:
         """The parameters whose demands, averaged, are the family's prediction."""
         return self.theta[None] if self.draws is None else self.draws[:: DRAWS // _POINTS]
 
+    @property
+    def width(self) -> int:
+        """How many numbers say how a total varies: its gradient, or its draws."""
+        return len(self.theta) if self.draws is None else self.share
+
+    def moves(self, seed: int, stream: int) -> Array | None:
+        """Centred draws of θ, for a total's tangent. The curve itself would bias the total."""
+        if self.draws is not None:
+            return None
+        noise = np.random.default_rng([seed, stream]).standard_normal((len(self.theta), self.share))
+        return np.linalg.cholesky(self.covariance) @ (noise - noise.mean(axis=1, keepdims=True))
+
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
@@ -57,78 +75,118 @@ class Posterior:
 
     def demand(self, features: pl.DataFrame, rows: int, prices: Array) -> Array:
         """Each customer's expected demand, shaped (columns, rows)."""
-        return self._average(self._demands(features, rows, prices))
+        customers = Predictor(self, features, np.ones(rows), len(prices))
+        return np.array([customers.demand(price) for price in prices])
 
-    def totals(
-        self, features: pl.DataFrame, prices: Array, weights: Array, seed: int, detail: float = 1.0
-    ) -> tuple[Array, Array]:
-        """`demand`, and the draws of Σ weights·D(prices | x), shaped (columns, DRAWS).
+    def totals(self, features: pl.DataFrame, prices: Array, weights: Array, seed: int) -> Array:
+        """The draws of Σ weights·D(prices | x) for each line of weights, shaped (lines, DRAWS)."""
+        customers = Predictor(self, features, np.abs(weights).sum(axis=0), len(weights))
+        lines = zip(np.broadcast_to(prices, weights.shape), weights, strict=True)
+        return np.array([self.draws(customers.total(*line)[1], seed) for line in lines])
 
-        A draw first picks a family, so their disagreement widens every interval. Each family's
-        own spread is measured on a subset of the rows; `detail` under 1 makes it smaller.
+    def draws(self, total: Total, seed: int) -> Array:
+        """The draws of a total from `Predictor.total`.
+
+        A draw first picks a family, so their disagreement widens every interval.
         """
-        demands = self._demands(features, weights.shape[1], prices)
-        size = np.abs(weights).sum(axis=0)
-        at, stands_for = thin(size, int(max(16_384 * detail, SHORT)))
-        scaled = weights[:, at] * np.isfinite(prices[:, at]) * stands_for / (size[at] + 1e-300)
-        draws = []
-        for number, (component, demand) in enumerate(zip(self.components, demands, strict=True)):
-            rng = np.random.default_rng([seed, number])
-            spread = self._spread(component, pick(features, at), prices[:, at], scaled, rng)
-            draws.append((weights * demand).sum(axis=1, keepdims=True) + spread)
+        draws, start = [], 0
+        for component, moves in zip(self.components, _moves(self, seed), strict=True):
+            centre, spread = total.values[start], total.values[start + 1 :][: component.width]
+            draws.append(centre + (spread if moves is None else spread @ moves))
+            start += 1 + component.width
         mixed = len(draws) > 1
-        order = np.random.default_rng(seed).permutation(DRAWS) if mixed else slice(None)
-        return self._average(demands), np.hstack(draws)[:, order]
+        return np.concatenate(draws)[
+            np.random.default_rng(seed).permutation(DRAWS) if mixed else ...
+        ]
 
-    def _average(self, demands: Array) -> Array:
-        return np.tensordot([c.share / DRAWS for c in self.components], demands, 1)
 
-    def _demands(self, features: pl.DataFrame, rows: int, prices: Array) -> Array:
-        """Shaped (family, columns, rows)."""
-        found = np.empty((len(self.components), len(prices), rows))
+class Predictor:
+    """The posterior for some customers, who are encoded once for about so many `columns` of prices.
+
+    Each family's spread is measured on a subset of them; `detail` under 1 makes that smaller.
+    """
+
+    def __init__(
+        self,
+        posterior: Posterior,
+        features: pl.DataFrame,
+        count: Array,
+        columns: int,
+        detail: float = 1.0,
+    ) -> None:
+        self._posterior, self._features, self._count = posterior, features, count
+        self._subset = thin(count, int(max(_SPREAD_ROWS * detail, SHORT)))
         # On short logs, the code that was compiled for the fit costs less than compiling more.
-        reuse = rows * len(prices) < 250_000 and all(c.draws is None for c in self.components)
-        size = SHORT if reuse else LONG if rows > LONG else _FEW
-        with jax.enable_x64():
-            for at, x, columns in self._runs(features, rows, prices, size):
-                for out, c in zip(found, self.components, strict=True):
-                    if reuse:
-                        got = [c.density.linearised(c.theta, x, a)[0] for a in columns]
-                        out[:, at] = expit(np.concatenate(got))[:, : at.stop - at.start]
-                    else:
-                        got = [c.density.demand_at(c.points, x, a) for a in columns]
-                        out[:, at] = np.mean(got, axis=1)[:, 0, : at.stop - at.start]
-        return found if np.isfinite(prices).all() else np.where(np.isinf(prices), prices < 0, found)
+        short = len(count) * columns < _SHORT_CELLS
+        self._reuse = short and all(c.draws is None for c in posterior.components)
+        self._size = SHORT if self._reuse else LONG if len(count) > LONG else _FEW
+        self._encoded: dict[tuple[bool, int], list[tuple[slice, Customers]]] = {}
 
-    def _spread(
-        self, c: Component, features: pl.DataFrame, prices: Array, weights: Array, rng: Any
-    ) -> Array:
-        """Each draw's weighted total of demand, less the prediction's."""
-        size = SHORT if c.draws is None else _FEW
-        total = np.zeros((len(prices), len(c.theta) if c.draws is None else DRAWS))
-        with jax.enable_x64():
-            for at, x, columns in self._runs(features, weights.shape[1], prices, size):
-                for out, a, weight in zip(
-                    total, columns, padded(weights[:, at], size), strict=True
-                ):
-                    if c.draws is None:
-                        (logit,), (jacobian,) = map(np.asarray, c.density.linearised(c.theta, x, a))
-                        out += (weight * expit(logit) * expit(-logit)) @ jacobian
-                    else:
-                        batches = np.split(c.draws, DRAWS // _BATCH)
-                        got = np.concatenate([c.density.demand_at(b, x, a) for b in batches])
-                        out += got[:, 0] @ weight
-        if c.draws is not None:
-            return total[:, : c.share] - total[:, :: DRAWS // _POINTS].mean(axis=1, keepdims=True)
-        # Pushing Normal draws through the curve would bias the total; its tangent does not.
-        noise = rng.standard_normal((len(c.theta), c.share))
-        return (
-            total @ np.linalg.cholesky(c.covariance) @ (noise - noise.mean(axis=1, keepdims=True))
-        )
+    def demand(self, price: Array) -> Array:
+        return self._average([self._demand(c, price) for c in self._posterior.components])
+
+    def total(self, price: Array, weight: Array) -> tuple[Array, Total]:
+        """`demand`; and for each family, Σ weight·D(price | x) and how that varies."""
+        price = np.broadcast_to(price, len(weight))
+        rows, stands_for = self._subset
+        scaled = (weight * np.isfinite(price))[rows] * stands_for / (self._count[rows] + 1e-300)
+        demands, totals = [], []
+        for component in self._posterior.components:
+            demand, spread = self._spread(component, price[rows], scaled)
+            if len(demand) < len(price):
+                demand = self._demand(component, price)
+            demands.append(_at_open_ends(demand, price))
+            totals += [[weight @ demands[-1]], spread]
+        return self._average(demands), Total(np.concatenate(totals))
+
+    def _average(self, demands: list[Array]) -> Array:
+        return np.array([c.share / DRAWS for c in self._posterior.components]) @ demands
+
+    @jax.enable_x64()
+    def _demand(self, component: Component, price: Array) -> Array:
+        price, density = np.broadcast_to(price, len(self._count)), component.density
+        runs = self._runs(price, False, self._size)
+        if self._reuse:
+            demand = expit(
+                np.hstack([density.linearised(component.theta, x, a)[0][0] for _, x, a in runs])
+            )
+        else:
+            demands = [density.demand_at(component.points, x, a) for _, x, a in runs]
+            demand = np.concatenate(demands, axis=-1).mean(axis=0)[0]
+        return _at_open_ends(demand[: len(price)], price)
+
+    @jax.enable_x64()
+    def _spread(self, component: Component, price: Array, weight: Array) -> tuple[Array, Array]:
+        """The subset's demand; and the gradient of its total, or each draw's less their mean."""
+        size, density = SHORT if component.draws is None else _FEW, component.density
+        demands, spread = [], np.zeros(len(component.theta) if component.draws is None else DRAWS)
+        for rows, x, a in self._runs(price, len(price) < len(self._count), size):
+            if component.draws is None:
+                (logit,), (jacobian,) = map(np.asarray, density.linearised(component.theta, x, a))
+                demands.append(expit(logit))
+                spread += (padded(weight[rows], size) * demands[-1] * expit(-logit)) @ jacobian
+            else:
+                batches = np.split(component.draws, DRAWS // _BATCH)
+                drawn = np.concatenate([density.demand_at(batch, x, a) for batch in batches])[:, 0]
+                demands.append(drawn[:: DRAWS // _POINTS].mean(axis=0))
+                spread += (drawn - demands[-1]) @ padded(weight[rows], size)
+        return np.concatenate(demands)[: len(price)], spread[: component.width]
 
     def _runs(
-        self, features: pl.DataFrame, rows: int, prices: Array, size: int
-    ) -> Iterator[tuple[slice, Customers, list[Any]]]:
-        prices = np.broadcast_to(prices, (len(prices), rows))
-        for at, x in customers(self.design, features, rows, size):
-            yield at, x, [self.design.prices(line[None]) for line in padded(prices[:, at], size)]
+        self, price: Array, subset: bool, size: int
+    ) -> Iterator[tuple[slice, Customers, Prices]]:
+        design = self._posterior.design
+        if (subset, size) not in self._encoded:
+            features = pick(self._features, self._subset[0]) if subset else self._features
+            self._encoded[subset, size] = list(customers(design, features, len(price), size))
+        for rows, x in self._encoded[subset, size]:
+            yield rows, x, design.prices(padded(price[None, rows], size))
+
+
+@lru_cache(maxsize=1)
+def _moves(posterior: Posterior, seed: int) -> list[Array | None]:
+    return [component.moves(seed, stream) for stream, component in enumerate(posterior.components)]
+
+
+def _at_open_ends(demand: Array, price: Array) -> Array:
+    return demand if np.isfinite(price).all() else np.where(np.isinf(price), price < 0, demand)

@@ -1,1 +1,1 @@
-"""Prior-free estimators, support and intervals."""
+"""The estimators that stand beside the ladder, one a file; and intervals."""

@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import betaincinv, ndtr, ndtri
 
 from revelation.arrays import Array
+from revelation.tables.moments import Average
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,14 @@ class Estimate:
     @classmethod
     def from_draws(cls, draws: Array, level: float) -> Estimate:
         """The mean and the equal-tailed interval."""
-        lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
-        mean = np.mean(draws)
-        return cls(float(mean), float(min(lower, mean)), float(max(upper, mean)))
+        return cls.covering(
+            float(np.mean(draws)), *np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
+        )
+
+    @classmethod
+    def covering(cls, point: float, lower: float, upper: float) -> Estimate:
+        """With the interval stretched to the point, where that lies outside it."""
+        return Estimate(float(point), float(min(lower, point)), float(max(upper, point)))
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,13 @@ class Mean:
     leverage: float
     least: float
     most: float
+
+    @classmethod
+    def of(
+        cls, average: Average, limits: tuple[float, float], leverage: float | None = None
+    ) -> Mean:
+        leverage = 1 / average.moments.units if leverage is None else leverage
+        return cls(average.value, average.variance, leverage, *limits)
 
     @property
     def point(self) -> float:
@@ -86,8 +100,8 @@ class Mean:
 
         An unbiased estimate can leave the possible range; the interval then stretches to it.
         """
-        tail, estimate = (1 - level) / 2, float(self.estimate)
-        return Estimate(estimate, min(self.lower(tail), estimate), max(self.upper(tail), estimate))
+        tail = (1 - level) / 2
+        return Estimate.covering(self.estimate, self.lower(tail), self.upper(tail))
 
 
 def bounds_interval(low: Mean, high: Mean, level: float) -> Bounds:
@@ -101,9 +115,14 @@ def bounds_interval(low: Mean, high: Mean, level: float) -> Bounds:
         ends = (sum(ends) / 2,) * 2
     spread = max(low.point - low.lower(ndtr(-1)), high.upper(ndtr(-1)) - high.point)
     apart = (ends[1] - ends[0]) / spread if spread > 0 else 0.0
-    tail = (1 - level) / 2
-    for _ in range(30):
-        tail = (tail + 1 - level - ndtr(ndtri(tail) - apart)) / 2
+    alpha = 1 - level
+    tail = brentq(
+        lambda t: t + ndtr(ndtri(t) - apart) - alpha,
+        alpha / 4,
+        (1 + 1e-9) * alpha,
+        rtol=1e-10,
+        xtol=1e-300,
+    )
     lower = replace(low, estimate=ends[0]).lower(tail)
     upper = replace(high, estimate=ends[1]).upper(tail)
     return Bounds(*ends, min(lower, ends[0]), max(upper, ends[1]))

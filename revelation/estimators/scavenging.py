@@ -7,14 +7,74 @@ intervals are for rewards in [0, 1], and fail with probability `delta`.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import betaln, chdtrc, xlogy
 
 from revelation.arrays import Array
+from revelation.estimators.estimator import Estimator, Evidence, NotComputable, Nuisances, Setting
+from revelation.estimators.intervals import Estimate
 
 #: The adaptive radius is tightest for actions with some tens of times this many rows.
 _START = 20.0
+
+
+@dataclass(frozen=True)
+class Scavenged:
+    """For each action: Σ r·π(a|x), Σ π(a|x) and T(a) over its rows; and the greatest π(a|x)."""
+
+    earned: Array
+    matched: Array
+    times: Array
+    reach: Array
+
+    def __add__(self, other: Scavenged) -> Scavenged:
+        sums = self.earned + other.earned, self.matched + other.matched, self.times + other.times
+        return Scavenged(*sums, np.maximum(self.reach, other.reach))
+
+    def limits(
+        self, setting: Setting, level: float, adaptive: bool, unsupported: float = 0.0
+    ) -> tuple[float, float]:
+        """With any reward where it is unsupported. Every cluster counts as the largest does."""
+        assert setting.tally
+        (least, most), cluster = setting.revelation.reward_range, setting.tally.largest_cluster
+        used = np.flatnonzero((self.reach > 0) & (self.times > 0))
+        earned = (self.earned - least * self.matched)[used] / (most - least) / cluster
+        bounds = adaptive_interval if adaptive else interval
+        lower, upper = bounds(earned, self.times[used] / cluster, 1 - level, self.reach[used])
+        return least + (most - least) * lower, least + (most - least) * min(upper + unsupported, 1)
+
+
+class Scavenging(Estimator):
+    name = "scavenging"
+
+    def terms(self, nuisances: Nuisances) -> Scavenged | NotComputable | None:
+        batch, tally = nuisances.batch, self.setting.tally
+        if not tally or not nuisances.weighted or batch.propensity is not None:
+            return None
+        if nuisances.logging.source != "independent":
+            return NotComputable(
+                "the logged actions depend on the features, or on what the policy sees."
+            )
+        if nuisances.choice.rule is None or nuisances.choice.follows:
+            return NotComputable("the policy is not given as a rule of the features.")
+        matched = batch.count * nuisances.choice.probability(batch)
+        terms = matched * batch.reward, matched, batch.count
+        earned, matched, times = (batch.by_action(term, len(tally.times) - 1) for term in terms)
+        return Scavenged(earned, matched, times, nuisances.choice.rule.peaks())
+
+    def estimate(self, terms: Scavenged, evidence: Evidence) -> Estimate:
+        adaptive = self.setting.adaptive or isinstance(self, AdaptiveScavenging)
+        limits = terms.limits(self.setting, evidence.level, adaptive)
+        return Estimate.covering(estimate(terms.earned, terms.times), *limits)
+
+
+class AdaptiveScavenging(Scavenging):
+    """The same, always with the time-uniform interval."""
+
+    name = "scavenging_adaptive"
 
 
 def estimate(earned: Array, times: Array) -> float:

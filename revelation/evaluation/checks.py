@@ -12,38 +12,41 @@ from scipy.special import ndtri
 from revelation.arrays import Array
 from revelation.demand.posterior import Posterior
 from revelation.errors import InputError
-from revelation.estimators import dependence
-from revelation.estimators.dependence import Dependence
-from revelation.estimators.support import Support
+from revelation.logs.offers import Offers
+from revelation.logs.policies import Policy
 from revelation.logs.prices import distinct
-from revelation.logs.pricing import Offers, PricingLog
-from revelation.logs.sample import SIZE, Sample, draw, merge, pick, thin
-from revelation.logs.targets import Target
+from revelation.logs.sample import SIZE, Sample, thin
+from revelation.processes.kinds.valuations import PriceLog, Valuations
+from revelation.propensities import dependence
+from revelation.propensities.dependence import Dependence
+from revelation.propensities.prices import PriceLogging
 from revelation.tables.encoding import quantile_groups
 
 _ROWS = 4_096
+#: Prices are compared in this many groups, and monotone demand fails the test this rarely.
+_GROUPS, _FALSE_ALARMS = 12, 1e-4
 
 
 def run(
-    log: PricingLog, posterior: Posterior, support: Support, repeats: float
+    sample: Sample[Offers], posterior: Posterior, logging: PriceLogging, design_effect: float
 ) -> tuple[bool, bool]:
     """Whether demand rises with the price, and whether the features leave it confounded."""
-    if log.intervals:
+    if sample.rows.intervals:
         return False, False
-    rises = _rises(log.sample, posterior, repeats)
-    sample = log.sample.thinned(2 * _ROWS)
-    if sample.propensity is None or not support.comparable.classes.atom.all():
+    rises = _rises(sample, posterior, design_effect)
+    rows = sample.thinned(2 * _ROWS).rows
+    if rows.propensity is None or not logging.classes.atom.all():
         return rises, False
     return rises, dependence.propensity_sees_more(
-        posterior.design.encoding.matrix(sample.features, len(sample))[:, :40],
-        support.comparable.price_class(sample.features, sample.ends[0]),
-        sample.propensity,
-        _residual(sample, posterior),
-        sample.weight / repeats,
+        posterior.design.encoding.matrix(rows.features, len(rows))[:, :40],
+        logging.comparable.price_class(rows.features, rows.price),
+        rows.propensity,
+        _residual(rows, posterior),
+        rows.count / design_effect,
     )
 
 
-def refuse_rising(posterior: Posterior, sample: Sample) -> None:
+def refuse_rising(posterior: Posterior, sample: Sample[Offers]) -> None:
     """A user's own model must be monotone, or the bounds and the value would disagree."""
     few = sample.thinned(256)
     demand = posterior.demand(few.features, len(few), posterior.design.knots[:, None])
@@ -55,44 +58,50 @@ def refuse_rising(posterior: Posterior, sample: Sample) -> None:
 
 
 def policy_dependence(
-    log: PricingLog, posterior: Posterior, repeats: float, target: Target
+    log: PriceLog, posterior: Posterior, design_effect: float, policy: Policy
 ) -> Dependence:
-    """What the policy depends on. This also refuses a policy that gives some row no price."""
-    if log.parts.sum(target.uses_only_features, min):
+    """What the policy's price depends on besides the features."""
+    if log.parts.sum(partial(log.revelation.tariff.is_plain, policy=policy), min):
         return Dependence()
-    drawn = log.parts.sum(partial(_with_target, target), merge).thinned(_ROWS)
-    *columns, prices = drawn.features.get_columns()
-    sample = replace(drawn, features=pl.DataFrame(columns))
+    drawn = Sample.of(log.parts.map(partial(_with_price, log.revelation, policy)), SIZE)
+    rows = drawn.thinned(_ROWS).rows
+    *columns, prices = rows.features.get_columns()
+    rows = replace(rows, features=pl.DataFrame(columns))
     return dependence.of_policy(
-        posterior.design.encoding.matrix(sample.features, len(sample)),
+        posterior.design.encoding.matrix(rows.features, len(rows)),
         prices.to_numpy(),
-        None if log.intervals else sample.ends[0],
-        _residual(sample, posterior),
-        sample.weight / repeats,
+        None if rows.intervals else rows.price,
+        _residual(rows, posterior),
+        rows.count / design_effect,
     )
 
 
-def _with_target(target: Target, part: Offers) -> Sample:
-    """The sample, with the policy's price as a last feature."""
+def _with_price(revelation: Valuations, policy: Policy, part: Offers) -> Offers:
+    """Some of the rows, with the policy's price as a last feature."""
     at, count = thin(part.count, 2 * SIZE)
-    name = "".join(part.features.columns) + " price"
-    features = [*pick(part.features, at), pl.Series(name, target.prices(part)[at])]
     count = count / count.min() if len(part) > 2 * SIZE else count
-    return draw(pl.DataFrame(features), part.lower[at], part.upper[at], count, None)
+    rows = part.take(at, table=part.table, count=count, propensity=None, logging=None)
+    price = pl.Series(
+        "".join(part.features.columns) + " price", revelation.choice(part, policy).price[at]
+    )
+    return replace(rows, features=pl.DataFrame([*rows.features, price]))
 
 
-def _residual(sample: Sample, posterior: Posterior) -> Array:
+def _residual(rows: Offers, posterior: Posterior) -> Array:
     """The rank score of each row's interval: for an offer, its outcome less its demand."""
-    ends = np.stack([sample.lower, sample.upper])
-    return 1 - posterior.demand(sample.features, len(sample), ends).sum(axis=0)
+    if not rows.intervals:
+        return rows.bought - posterior.demand(rows.features, len(rows), rows.price[None])[0]
+    return 1 - posterior.demand(rows.features, len(rows), np.stack([rows.lower, rows.upper])).sum(
+        axis=0
+    )
 
 
-def _rises(sample: Sample, posterior: Posterior, repeats: float) -> bool:
+def _rises(sample: Sample[Offers], posterior: Posterior, design_effect: float) -> bool:
     """Compare groups of prices, each adjusted by the model for who was offered it."""
-    weight, price, few = sample.weight / repeats, sample.ends[0], sample.thinned(512)
+    weight, price, few = sample.weight / design_effect, sample.rows.price, sample.thinned(512)
     _, mass, place = distinct(price, weight)
-    group = quantile_groups(mass, 12)[place]
-    size, residual = np.bincount(group, weight), _residual(sample, posterior)
+    group = quantile_groups(mass, _GROUPS)[place]
+    size, residual = np.bincount(group, weight), _residual(sample.rows, posterior)
     if len(size) < 2:
         return False
     middle = np.bincount(group, weight * price) / size
@@ -101,4 +110,4 @@ def _rises(sample: Sample, posterior: Posterior, repeats: float) -> bool:
     variance = (np.bincount(group, weight * residual**2) + 1) / size**2
     low, high = np.triu_indices(len(size), 1)
     z = (demand[high] - demand[low]) / np.sqrt(variance[low] + variance[high])
-    return bool(z.max() > -ndtri(1e-4 / len(z)))
+    return bool(z.max() > -ndtri(_FALSE_ALARMS / len(z)))

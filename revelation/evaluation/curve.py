@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import isotonic_regression
 
 from revelation.arrays import Array
 from revelation.demand import npmle
 from revelation.display import Displayed, Document, Grid
 from revelation.errors import InputError
-from revelation.estimators.intervals import Bounds, Estimate, bounds_interval
-from revelation.evaluation import wording
-from revelation.evaluation.between import demand_ladders
-from revelation.evaluation.evaluate import check_options
-from revelation.evaluation.fit import Fit, fitted
+from revelation.estimators.intervals import Bounds, Estimate
+from revelation.evaluation.between import sale_rungs
+from revelation.evaluation.fit import Families, Fit, Inference
+from revelation.evaluation.methods.demand import Demand
+from revelation.evaluation.options import Options
 from revelation.evaluation.table import cell
+from revelation.keywords import known_keywords
+from revelation.logs.log import Log
 from revelation.logs.prices import distinct
-from revelation.logs.pricing import PricingLog
+from revelation.processes.kinds.valuations import PriceLog
 from revelation.tables.encoding import quantile_groups
 
 MAX_PRICES = 1_000
@@ -66,59 +70,63 @@ class DemandCurve(Displayed):
         ]
 
 
+@known_keywords
 def demand_curve(
-    log: PricingLog,
-    prices: Any = None,
+    log: Log[Any, Any],
+    prices: ArrayLike | None = None,
     *,
     level: float = 0.95,
     seed: int = 0,
+    family: Families | None = None,
+    prior_scales: Mapping[str, float] | None = None,
+    inference: Inference | None = None,
     fit: Fit | None = None,
-    **options: Any,
 ) -> DemandCurve:
     """The posterior demand curve, beside the nonparametric maximum-likelihood one.
 
     Args:
-        log: From `read_log`.
+        log: A price log.
         prices: Where to read the curves. Default: the logged prices, or 50 of them if there are
             more than 200.
         level: The coverage of every interval.
         seed: The same seed gives the same answer.
-        fit: A ready fit of this log. Otherwise `options` go to `fit`.
+        family: As for `fit`.
+        prior_scales: As for `fit`.
+        inference: As for `fit`.
+        fit: Instead of those three, a ready fit of this log.
     """
-    check_options(level, seed)
-    asked = None if prices is None else read_prices(prices)
-    fit = fitted(log, fit, **options)
-    sign, curve = log.columns.sign, npmle.of_log(log)
-    at = np.sort(sign * logged_prices(log)) + 0.0 if asked is None else asked
-    found = demand_ladders(log, fit, sign * at, seed)
+    method = Demand(log, Options(level, seed, family, prior_scales, inference, fit))
+    log, sign = method.log, method.tariff.sign
+    at = np.sort(sign * logged_prices(log)) + 0.0 if prices is None else read_prices(prices)
+    rungs, curve = sale_rungs(method, sign * at), log.once(npmle.of_log)
     least, most = curve.least(sign * at), curve.most(sign * at)
-    summary = np.array([[*asdict(Estimate.from_draws(x.draws, level)).values()] for x in found])
-    if fit.contradicted:
+    summary = np.array([astuple(rung.value) for rung in rungs])
+    if method.fit.contradicted:
         summary[:, 0] = np.clip((least + most) / 2, summary[:, 1], summary[:, 2])
     # Each price has its own bias correction, which could otherwise put two out of order.
-    ordered = [isotonic_regression(line, increasing=log.columns.rising).x for line in summary.T]
-    notes = list(wording.log_notes(log, fit, rewards=False))
-    if len(fit.support.comparable.tree) > 1 and not log.intervals:
+    ordered = [isotonic_regression(line, increasing=log.roles.rising).x for line in summary.T]
+    notes = list(method.notes())
+    if method.logging.source == "estimated" and log.roles.price:
         notes.append(
             "Prices depend on the features. The nonparametric curve compares different customers "
             "at different prices, and the posterior corrects for that."
         )
     return DemandCurve(
         rows=log.rows,
-        level=level,
+        level=method.level,
         prices=at.tolist(),
         npmle=[float(a) if b - a < 1e-8 else None for a, b in zip(least, most, strict=True)],
         posterior=[Estimate(*line) for line in np.transpose(ordered).tolist()],
-        bounds=[bounds_interval(x.sharp("low"), x.sharp("high"), level) for x in found],
-        identified=[not x.unsupported for x in found],
-        unsupported_share=[x.unsupported for x in found],
+        bounds=[rung.bounds for rung in rungs],
+        identified=[not rung.unsupported for rung in rungs],
+        unsupported_share=[rung.unsupported for rung in rungs],
         notes=notes,
     )
 
 
-def logged_prices(log: PricingLog) -> Array:
+def logged_prices(log: PriceLog) -> Array:
     """In the stored direction; 50 of them if there are more than 200."""
-    ends, row = log.sample.ends
+    ends, row = log.sample.rows.ends
     values, mass, _ = distinct(ends, log.sample.weight[row])
     if len(values) <= 200:
         return values

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from revelation.arrays import Array
-from revelation.evaluation.evaluate import check_options, evaluate
+from revelation.evaluation.evaluate import evaluate
+from revelation.evaluation.options import Options
 from revelation.evaluation.result import Result
-from revelation.logs.read import read_log
+from revelation.reading.read import read_log
 
 PRICES = (20.0, 30.0, 40.0, 50.0, 60.0)
 POLICIES: dict[str, Callable[[Any], Any]] = {
@@ -38,7 +39,7 @@ def shop(rows: int, seed: int = 0) -> tuple[dict[str, Array], Array]:
 
 def run(seed: int = 0) -> Result:
     """Evaluate two policies that the log identifies, and one between its prices."""
-    check_options(0.95, seed)
+    seed = Options(seed=seed).seed
     log = read_log(shop(3_000, seed)[0], price="price", bought="bought", features=["age", "member"])
     result = evaluate(log, POLICIES, seed=seed)
     everyone, valuation = shop(2_000_000, seed + 1)

@@ -1,67 +1,76 @@
-"""What turns a demand model's draws into draws of a policy's value."""
+"""Random draws that are the same for every policy, and the order that makes them joint.
+
+A policy's figures come from fixed streams, so they do not depend on which others are evaluated
+with it. Its draws are then put in the order of a second set, made from scores that are correlated
+across policies as their errors are (Iman and Conover 1982).
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import lru_cache
+from typing import NamedTuple
+
 import numpy as np
-from scipy.special import betaincinv, ndtr, ndtri, softmax
+from scipy.special import betaincinv, ndtr, ndtri
 
 from revelation.arrays import Array
-from revelation.demand.posterior import DRAWS
 
-_SCALES = np.exp(np.linspace(-5.0, 17.0, 111))
-
-
-def uniform(rng: np.random.Generator) -> Array:
-    """Evenly spread draws in a random order, which leaves no noise in their mean."""
-    return rng.permutation((np.arange(DRAWS) + 0.5) / DRAWS)
+CHAINS, DRAWS = 4, 4_000
 
 
-def normal(rng: np.random.Generator) -> Array:
-    return ndtri(uniform(rng))
+class Stream(IntEnum):
+    CUSTOMERS, RESIDUAL, GAP, LOGGED, UNMODELLED, BIAS_SCALE, CLUSTERS, JOINT, SELECTION = range(9)
 
 
-def bias_scales(customers: float, events: float) -> tuple[float, float]:
-    """The median scale of a model's bias in the model's own sds, and a sceptic's.
-
-    A wrong shape does not fade as rows are added, so past 5,000 both grow against those sds.
-    By a million rows every shape is wrong by about an sd, and there is precision to spare.
-    With only a handful of `events`, the rarer outcome, nothing has tested the shape at all.
-    """
-    longer = max(customers / 5_000, 1.0)
-    vast = min((customers / 1e6) ** 1.5, 2.0)
-    usual = max(0.007 * longer**0.5, vast, 1 / (1 + (events / 4) ** 1.5))
-    return usual, max(usual, 0.1 * longer**0.2)
+@lru_cache(maxsize=len(Stream))
+def normal(seed: int, stream: Stream) -> Array:
+    """Evenly spread Normal scores in a random order, which leaves no noise in their mean."""
+    return ndtri(
+        np.random.default_rng([seed, stream, 1]).permutation((np.arange(DRAWS) + 0.5) / DRAWS)
+    )
 
 
-def bias(
-    measured: float,
-    noise: float,
-    spread: float,
-    scales: tuple[float, float],
-    pick: Array,
-    draw: Array,
-) -> Array:
-    """Draws of the model's bias, given an unbiased measure of it whose variance is `noise`.
+def uniform(seed: int, stream: Stream) -> Array:
+    return ndtr(normal(seed, stream))
 
-    The bias is Normal around zero, and its sd is half-Cauchy with a scale in units of `spread`.
-    The heavy tail lets the measure win once it is clear, so with enough rows an identified value
-    converges to the truth whatever the model's shape. The first scale sets the draws' mean. Their
-    spread is the error of that mean as the sceptic sees it.
-    """
-    if noise <= 0 or spread <= 0:
-        return np.zeros(DRAWS)
 
-    def posterior(scale: float) -> tuple[Array, Array]:
-        """The chance of each sd, and how far the measure is trusted under it."""
-        prior = (scale * spread * _SCALES) ** 2
-        evidence = -0.5 * (measured**2 / (prior + noise) + np.log1p(prior / noise))
-        return softmax(evidence + np.log(_SCALES / (1 + _SCALES**2))), prior / (prior + noise)
+class Scores(NamedTuple):
+    """Standard Normal draws for each of a policy's own sources of error. Before they are drawn,
+    loadings: vectors whose inner products across policies are the covariances of those errors."""
 
-    mean = measured * np.dot(*posterior(scales[0]))
-    chance, trusted = posterior(scales[1])
-    drawn = trusted[np.searchsorted(np.cumsum(chance)[:-1], pick)]
-    errors = drawn * measured + np.sqrt(drawn * noise) * draw - mean
-    return mean + (errors - errors.mean()) * np.sqrt(np.mean(errors**2) / errors.var())
+    #: The sampling of customers, beyond what it shares with the logging policy's.
+    customers: Array
+    residual: Array
+    gap: Array
+
+    @classmethod
+    def alone(cls, seed: int) -> Scores:
+        return cls(*(normal(seed, at) for at in (Stream.CUSTOMERS, Stream.RESIDUAL, Stream.GAP)))
+
+    @classmethod
+    def joint(cls, loadings: Sequence[Scores], seed: int) -> list[Scores]:
+        random = np.random.default_rng([seed, Stream.JOINT, 1])
+        sources = (_correlated(np.array(source), random) for source in zip(*loadings, strict=True))
+        return list(map(cls, *sources))
+
+
+def in_order_of(draws: Array, guide: Array) -> Array:
+    ordered = np.empty(len(draws))
+    ordered[np.argsort(guide)] = np.sort(draws)
+    return ordered
+
+
+def _correlated(loadings: Array, random: np.random.Generator) -> Array:
+    """A line of draws for each line of loadings. A line of zeros is independent of all others."""
+    sizes = np.linalg.norm(loadings, axis=1)
+    tied, scores = sizes > 0, np.empty((len(loadings), DRAWS))
+    scores[~tied] = random.standard_normal((np.count_nonzero(~tied), DRAWS))
+    if tied.any():
+        root = np.asarray(np.linalg.qr(loadings[tied].T / sizes[tied], mode="r"))
+        scores[tied] = root.T @ random.standard_normal((len(root), DRAWS))
+    return scores
 
 
 def within(draws: Array, least: float, most: float, linearised: bool) -> Array:

@@ -1,46 +1,205 @@
-"""The one verb: check the options, name the policies, and hand over to the log's own ladder."""
+"""The one verb: from a log and some policies to each one's ladder."""
 
 from __future__ import annotations
 
-from importlib import import_module
-from inspect import signature
-from numbers import Integral, Real
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from revelation.errors import InputError
+from revelation.estimators.catalogue import ESTIMATORS
+from revelation.estimators.estimator import Estimator, Evidence, NotComputable
+from revelation.estimators.intervals import Estimate
+from revelation.evaluation.draws import CHAINS
+from revelation.evaluation.ladder import Ladder, interval
+from revelation.evaluation.methods.method import Method, Value
+from revelation.evaluation.options import Options, positive
+from revelation.evaluation.policy_result import PolicyResult
 from revelation.evaluation.result import Result
-from revelation.logs.policies import named
+from revelation.keywords import known_keywords
+from revelation.logs.log import Log, checked
+from revelation.logs.policies import Policy, named
+from revelation.processes.kinds.slates import Slates
+from revelation.processes.kinds.unordered import Unordered
+from revelation.processes.kinds.valuations import Valuations
+
+if TYPE_CHECKING:
+    from revelation.evaluation.fit import Families, Fit, Inference
 
 
+@known_keywords
 def evaluate(
-    log: Any, policies: Any, *, level: float = 0.95, seed: int = 0, **options: Any
+    log: Log[Any, Any],
+    policies: Mapping[str, Any] | Sequence[Any] | ArrayLike | Callable[..., Any],
+    *,
+    level: float = 0.95,
+    seed: int = 0,
+    family: Families | None = None,
+    prior_scales: Mapping[str, float] | None = None,
+    inference: Inference | None = None,
+    fit: Fit | None = None,
+    prior: Any = None,
+    regressor: Any = None,
+    predictions: ArrayLike | None = None,
+    folds: int | None = None,
+    threshold: float | None = None,
+    classifier: Any = None,
+    schedule: Literal["fixed", "adaptive"] | None = None,
+    shrinkage: float | Sequence[float] | None = None,
+    switch: float | Sequence[float] | None = None,
 ) -> Result:
     """Estimate what each policy would earn per customer, with the whole ladder of assumptions.
 
     Args:
-        log: From `read_log` or `Process.simulate`.
+        log: From `read_log`, `Process.simulate` or `Process.log`.
         policies: A dict from names to policies, a list of policies, or one policy.
         level: The coverage of every interval.
         seed: The same seed gives the same answer.
-        **options: Those of the log's kind. A price log takes `family`, `prior_scales` and
-            `inference` as `fit` does, or a ready `fit`.
+        family: For prices, a demand family's name, a NumPyro model of your own, or several.
+        prior_scales: Its prior scales by kind of term, such as `{"linear": 0.3}`.
+        inference: "laplace", "nuts", or "auto" for Laplace wherever a check finds it adequate.
+        fit: Instead of those three, a ready fit of this log.
+        prior: For a declared process: a Dirichlet concentration, one for each reward vector, a
+            NumPyro distribution or model of the population, or a dict of those by context.
+        regressor: For a general log, the reward model: "ridge", "boosting", "forest" or a
+            scikit-learn estimator.
+        predictions: Instead, ready cross-fitted rewards, of shape (rows, actions).
+        folds: How many folds models are cross-fitted on. Default: 5.
+        threshold: τ. Where propensities are estimated, an action under it is unsupported.
+        classifier: A scikit-learn model of the action, in place of the default choice of one.
+        schedule: With no propensities: "fixed" if actions were chosen without regard to past
+            rewards, else "adaptive". Default: fixed only if all were logged about equally often.
+        shrinkage: λ for `dr_shrunk`, or several to choose from. Default: the number of rows.
+        switch: The greatest weight that `dr_switch` keeps, or several. Default: √rows.
     """
-    check_options(level, seed)
-    if getattr(log, "kind", None) not in ("pricing", "bandit", "process"):
-        raise InputError(
-            f"Expected a log from read_log, or from a process's simulate or log, "
-            f"not a {type(log).__name__}."
+    options = Options(
+        level=level,
+        seed=seed,
+        family=family,
+        prior_scales=prior_scales,
+        inference=inference,
+        fit=fit,
+        prior=prior,
+        regressor=regressor,
+        predictions=predictions,
+        folds=folds,
+        threshold=threshold,
+        classifier=classifier,
+        schedule=schedule,
+        shrinkage=positive(shrinkage, "shrinkage"),
+        switch=positive(switch, "switch"),
+    )
+    rules = named(policies)
+    return answer(_method(checked(log), rules, options), rules)
+
+
+def answer(method: Method, rules: Mapping[str, Any]) -> Result:
+    """Check the policies, sum over the log, and climb each policy's ladder."""
+    policies = {name: method.checked(Policy(name, rule)) for name, rule in rules.items()}
+    questions = list(map(method.question, policies.values()))
+    setting = method.setting()
+    estimators = [estimator(setting) for estimator in ESTIMATORS]
+    ladders = list(method.ladders(questions, estimators))
+    values = method.values(ladders)
+    results = [_result(method, estimators, *pair) for pair in zip(ladders, values, strict=True)]
+    account = method.account(ladders, results)
+    draws = {"value": [value.draws for value in values]}
+    if values[0].lift:
+        draws["lift"] = [np.asarray(value.lift_draws) for value in values]
+    return Result(
+        rows=method.log.rows,
+        level=method.level,
+        policies=tuple(results),
+        method=method.name,
+        logging_value=method.logging_value(ladders[0]),
+        assumptions=account.assumptions,
+        notes=(*method.log.notes, *account.notes),
+        diagnostics=account.diagnostics,
+        draws={key: np.transpose(d).reshape(CHAINS, -1, len(d)) for key, d in draws.items()},
+        log=method.log,
+        fit=method.fit,
+        targets=dict(rules),
+        inclusion=method.inclusion(policies),
+    )
+
+
+def _method(log: Log[Any, Any], rules: Mapping[str, Any], options: Options) -> Method:
+    """By what the revelation's outcome model is. Each loads only its own heavy libraries."""
+    if isinstance(log.revelation, Slates):
+        from revelation.evaluation.methods.slots import Slots
+
+        return Slots(log, options)
+    if isinstance(log.revelation, Unordered):
+        from revelation.evaluation.methods.regression import Regression
+
+        return Regression(log, options)
+    if not isinstance(log.revelation, Valuations) and not _asks_of_demand(log, rules, options):
+        from revelation.evaluation.methods.population import Populations
+
+        return Populations(log, options)
+    from revelation.evaluation.methods.demand import Demand
+
+    return Demand(log, options)
+
+
+def _asks_of_demand(log: Log[Any, Any], rules: Mapping[str, Any], options: Options) -> bool:
+    """Whether a pricing process's log gets an option, or a price, that only a price log takes."""
+    if options.prior is not None or not hasattr(log.process, "as_prices"):
+        return False
+    if {"family", "prior_scales", "inference", "fit"} & set(options.given):
+        return True
+    try:
+        for rule in rules.values():
+            log.process.policy(rule)
+    except InputError:
+        return not any(
+            isinstance(rule, Mapping | list) or callable(rule) for rule in rules.values()
         )
-    # Each kind has a module of its name, imported late because each needs its own heavy library.
-    ladder = import_module(f"revelation.evaluation.{log.kind}").evaluate
-    for option in options.keys() - signature(ladder).parameters.keys():
-        raise InputError(f"The option {option!r} does not apply to a {log.kind} log.")
-    return ladder(log, named(policies), level=float(level), seed=int(seed), **options)
+    return False
 
 
-def check_options(level: object, seed: object) -> None:
-    """Refuse a level or a seed that makes no sense."""
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**32:
-        raise InputError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
+def _result(
+    method: Method, estimators: Sequence[Estimator], ladder: Ladder, value: Value
+) -> PolicyResult:
+    verdict, policy, weight = method.verdict(ladder), ladder.question.policy, ladder.terms.weight
+    evidence = Evidence(
+        level=method.level,
+        limits=ladder.limits,
+        sharp=ladder.terms.sharp,
+        bounds=verdict.bounds,
+        weight=weight,
+        obstacle=method.obstacle(ladder),
+        time_uniform=method.time_uniform(ladder),
+        variance=float(value.draws.var()),
+        prior_part=value.prior_part,
+    )
+    estimates = {
+        estimator.name: _estimate(estimator, terms, evidence)
+        for estimator, terms in zip(estimators, ladder.terms.estimators, strict=True)
+        if terms is not None
+    }
+    weighted = weight and not evidence.obstacle and not policy.on_policy
+    return PolicyResult(
+        name=policy.name,
+        status="bounded" if verdict.reason else "identified",
+        value=value.value,
+        lift=value.lift,
+        bounds=verdict.bounds,
+        revealed_bounds=interval([ladder.revealed], method.level),
+        estimators={n: e if isinstance(e, Estimate) else None for n, e in estimates.items()}
+        or None,
+        not_computable={n: e.reason for n, e in estimates.items() if isinstance(e, NotComputable)},
+        unsupported_share=verdict.unsupported,
+        reason=verdict.reason,
+        effective_sample_size=weight.effective_size if weight and weighted else None,
+        notes=(*ladder.question.notes, *verdict.notes),
+        true_value=method.true_value(ladder),
+    )
+
+
+def _estimate(estimator: Estimator, terms: Any, evidence: Evidence) -> Estimate | NotComputable:
+    if estimator.needs_weights and evidence.obstacle:
+        return NotComputable(evidence.obstacle)
+    return terms if isinstance(terms, NotComputable) else estimator.estimate(terms, evidence)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, Literal
+from zlib import crc32
 
 import numpy as np
+import polars as pl
 
 from revelation.arrays import Array
 from revelation.demand import npmle
@@ -19,22 +20,28 @@ from revelation.demand.inference import Data, infer
 from revelation.demand.posterior import Posterior
 from revelation.demand.priors import SCALES
 from revelation.errors import InputError
-from revelation.estimators.moments import Moments
-from revelation.estimators.support import Support
 from revelation.evaluation import checks
-from revelation.logs.pricing import Offers, PricingLog
+from revelation.evaluation.options import Options
+from revelation.keywords import known_keywords
+from revelation.logs.log import Log, design_effect, price_log
+from revelation.logs.offers import Offers
+from revelation.processes.kinds.valuations import PriceLog
+from revelation.propensities.prices import PriceLogging, price_logging
 
-_FITS: WeakKeyDictionary[PricingLog, dict[Any, Fit]] = WeakKeyDictionary()
+Families = str | Family | Sequence[str | Family]
+Inference = Literal["auto", "laplace", "nuts"]
+#: With fewer sales or refusals than this, there is nothing to choose among families by.
+_FEW_EVENTS = 15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """The posterior over demand, the support, and what the checks found."""
+    """The posterior over demand, the logging policy, and what the checks found."""
 
     posterior: Posterior
-    support: Support
+    logging: PriceLogging
     #: How many rows are worth one independent customer: above 1 only with clusters.
-    repeats: float
+    design_effect: float
     #: Demand rises with the price somewhere, beyond chance.
     contradicted: bool
     #: The recorded propensities depend on something that is not among the features.
@@ -46,108 +53,113 @@ class Fit:
     def diagnostics(self) -> dict[str, Any]:
         return {"families": [component.checks for component in self.posterior.components]}
 
+    @property
+    def weights(self) -> str:
+        return ", ".join(f"{c['family']} {c['weight']:.0%}" for c in self.diagnostics["families"])
+
     def __repr__(self) -> str:
-        parts = (f"{c['family']} {c['weight']:.0%}" for c in self.diagnostics["families"])
-        return f"<Demand fit: {', '.join(parts)}>"
+        return f"<Demand fit: {self.weights}>"
 
 
+@known_keywords
 def fit(
-    log: PricingLog,
+    log: Log[Any, Any],
     *,
-    family: str | Family | Sequence[str | Family] | None = None,
+    family: Families | None = None,
     prior_scales: Mapping[str, float] | None = None,
-    inference: str = "auto",
+    inference: Inference | None = "auto",
 ) -> Fit:
     """Fit demand to a price log. The fit is kept with the log, so new policies need no new one.
 
     Args:
-        log: From `read_log`.
+        log: From `read_log`, or from a pricing process.
         family: A family's name, a NumPyro model of your own, or several to average.
         prior_scales: Prior scales by kind of term, such as `{"linear": 0.3}`.
         inference: "laplace", "nuts", or "auto" for Laplace wherever a check finds it adequate.
     """
-    if not isinstance(log, PricingLog):
-        raise InputError(f"Demand needs a price log from read_log, not a {type(log).__name__}.")
-    if inference not in ("auto", "laplace", "nuts"):
+    if inference not in (None, "auto", "laplace", "nuts"):
         raise InputError(f"inference must be auto, laplace or nuts, not {inference!r}.")
-    families, scales = named(family), _scales(prior_scales or {})
-    fits, key = _FITS.setdefault(log, {}), (families, tuple(scales.items()), inference)
-    if key not in fits:
-        outcomes, prices = _repeats(log)
-        data = Data(Design.learn(log.sample, log.sample.weight / outcomes), log.sample, outcomes)
-        posterior = infer(data, log.parts, families or _suited(log, data), scales, inference)
-        if not set(families) <= set(FAMILIES.values()):
-            checks.refuse_rising(posterior, log.sample)
-        # The support does not depend on the model, so any earlier fit's will do.
-        support = next(iter(fits.values())).support if fits else Support.learn(log, prices)
-        found = checks.run(log, posterior, support, outcomes)
-        fits[key] = Fit(posterior, support, outcomes, *found, _fingerprint(log))
-    return fits[key]
+    return price_log(log).once(
+        _fit, named(family), _scales(prior_scales or {}), inference or "auto"
+    )
 
 
-def fitted(log: PricingLog, ready: Fit | None, **options: Any) -> Fit:
+def fitted(log: PriceLog, options: Options) -> Fit:
     """The fit that the caller brought, once it is seen to be this log's, or else a new one."""
-    given = {name: value for name, value in options.items() if value is not None}
-    if ready is None:
-        return fit(log, **given)
-    if given:
-        raise InputError(f"A ready fit cannot be combined with {min(given)}.")
-    if getattr(ready, "fingerprint", None) != _fingerprint(log):
+    if options.fit is None:
+        inference: Any = options.inference
+        return fit(
+            log, family=options.family, prior_scales=options.prior_scales, inference=inference
+        )
+    for option in {"family", "prior_scales", "inference"} & set(options.given):
+        raise InputError(f"A ready fit cannot be combined with {option}.")
+    if getattr(options.fit, "fingerprint", None) != log.once(_fingerprint):
         raise InputError("This fit was made from another log, or with other columns or roles.")
-    return ready
+    return options.fit
 
 
-def _fingerprint(log: PricingLog) -> str:
-    """The log's totals, and the roles that they miss. Saved fits hold this, so keep it as it is."""
-    roles = [role for role in ("lower", "cluster", "logging") if getattr(log.columns, role)]
-    return " ".join([log.sample.fingerprint, *roles])
+def _fit(
+    log: PriceLog,
+    families: tuple[Family, ...],
+    scales: tuple[tuple[str, float], ...],
+    inference: str,
+) -> Fit:
+    sample, effect = log.sample, log.once(_design_effect)
+    data = Data(Design.learn(sample.rows, sample.weight / effect), sample, effect)
+    posterior = infer(data, log.parts, families or _suited(data), dict(scales), inference)
+    if not set(families) <= set(FAMILIES.values()):
+        checks.refuse_rising(posterior, sample)
+    logging = log.once(price_logging)
+    contradicted, confounded = checks.run(sample, posterior, logging, effect)
+    return Fit(posterior, logging, effect, contradicted, confounded, log.once(_fingerprint))
 
 
-def _scales(given: Mapping[str, float]) -> dict[str, float]:
+def _fingerprint(log: PriceLog) -> str:
+    """Totals, which no library's version can change, and the roles that they miss.
+
+    Saved fits hold this, so it must stay as it is.
+    """
+    roles = [role for role in ("lower", "cluster", "logging") if getattr(log.roles, role)]
+    totals = f"{log.sample.customers:.0f} {log.parts.sum(_checksum):.7g}"
+    return " ".join([str(log.sample.features.columns), totals, *roles])
+
+
+def _checksum(offers: Offers) -> float:
+    """A total that depends on the prices, outcomes, features as typed, and propensities."""
+    mixed = np.where(np.isfinite(offers.lower), offers.lower, 0.7 * offers.upper)
+    for column in offers.features.select(pl.col(pl.Float64)):
+        mixed = 0.9 * mixed + column.fill_null(0.5).to_numpy()
+    for column in map(offers.table.text, offers.features.select(pl.col(pl.String)).columns):
+        codes = {level: crc32(level.encode()) / 2**32 for level in column.unique().drop_nulls()}
+        mixed = mixed * (0.5 + column.replace_strict(codes, default=0.5).to_numpy())
+    mixed = mixed if offers.propensity is None else mixed * (1 + offers.propensity)
+    return float(offers.count @ np.abs(np.arcsinh(np.nan_to_num(mixed, posinf=1.0, neginf=2.0))))
+
+
+def _scales(given: Mapping[str, float]) -> tuple[tuple[str, float], ...]:
     for kind, scale in given.items():
         if kind not in SCALES:
             raise InputError(f"There is no prior scale {kind!r}. Choose from {', '.join(SCALES)}.")
         if not isinstance(scale, Real) or not 1e-6 <= float(scale) <= 100:
             raise InputError(f"The prior scale {kind!r} must be from 1e-6 to 100, not {scale!r}.")
-    return dict(sorted(given.items()))
+    return tuple(sorted(given.items()))
 
 
-def _suited(log: PricingLog, data: Data) -> list[Family]:
-    """Without features the families differ only in how rough their curves are, and with very
-    few sales or refusals there is nothing to choose them by."""
-    weight = log.sample.weight / data.repeats
-    rarer = min(weight @ np.isfinite(log.sample.lower), weight @ np.isfinite(log.sample.upper))
+def _suited(data: Data) -> list[Family]:
+    """Without features the families differ only in how rough their curves are."""
+    rows, weight = data.sample.rows, data.sample.weight / data.design_effect
+    events = min(weight @ np.isfinite(rows.lower), weight @ np.isfinite(rows.upper))
     names = AVERAGED if data.design.encoding.columns else ("cliffs", "plain")
-    return [FAMILIES[name] for name in (names if rarer >= 15 else ["cliffs"])]
+    return [FAMILIES[name] for name in (names if events >= _FEW_EVENTS else ["cliffs"])]
 
 
-def _repeats(log: PricingLog) -> tuple[float, float]:
-    """The design effects of the clusters, on the outcomes and on the prices."""
-    if log.columns.cluster is None:
-        return 1.0, 1.0
-    sample = log.sample
-    curve, ends = (
-        npmle.turnbull(sample.lower, sample.upper, sample.weight),
-        np.unique(sample.ends[0]),
-    )
-
-    def outcome(offers: Offers) -> Array:
-        """The rank score of a censored value: for an offer, the outcome less its mean."""
-        return 1 - curve.most(offers.lower) - curve.least(offers.upper)
-
-    def price(offers: Offers) -> Array:
-        return np.searchsorted(ends, offers.price).astype(float)
-
-    return _design_effect(log, outcome), _design_effect(log, price)
+def _design_effect(log: PriceLog) -> float:
+    """Of the rank score of a censored value: for an offer, the outcome less its mean."""
+    if log.roles.cluster is None:
+        return 1.0
+    curve = npmle.turnbull(log.sample.rows.lower, log.sample.rows.upper, log.sample.weight)
+    return design_effect(log, partial(_rank_score, curve))
 
 
-def _design_effect(log: PricingLog, score: Callable[[Offers], Array]) -> float:
-    def moments(offers: Offers) -> list[Moments]:
-        of = partial(Moments.of, {"score": score(offers)}, offers.count)
-        return [of(offers.cluster), of(None)]
-
-    clustered, separate = log.parts.sum(moments)
-    largest = separate.units / clustered.units
-    if separate.variance(score=1.0) * separate.units < 1e-12 or clustered.units < 5:
-        return largest
-    return float(np.clip(clustered.variance(score=1.0) / separate.variance(score=1.0), 1, largest))
+def _rank_score(curve: npmle.Curve, offers: Offers) -> Array:
+    return 1 - curve.most(offers.lower) - curve.least(offers.upper)

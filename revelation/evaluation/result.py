@@ -5,55 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from revelation.arrays import Array
-from revelation.display import Displayed, Document
+from revelation.display import Displayed, Document, Grid, decimals_for
 from revelation.errors import InputError
-from revelation.estimators.intervals import Bounds, Estimate
-from revelation.evaluation.table import describe
+from revelation.estimators.intervals import Estimate
+from revelation.evaluation.policy_result import PolicyResult
+from revelation.evaluation.table import cell, estimator_grids, ladder_grid
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
-
-@dataclass(frozen=True)
-class Lift(Estimate):
-    """A policy's value minus the logging policy's."""
-
-    probability_positive: float
-
-    @classmethod
-    def from_draws(cls, draws: Array, level: float) -> Lift:
-        summary = Estimate.from_draws(draws, level)
-        return cls(**asdict(summary), probability_positive=float(np.mean(draws > 0)))
-
-
-@dataclass(frozen=True)
-class PolicyResult:
-    """One policy's ladder. Amounts are rewards per customer."""
-
-    name: str
-    status: Literal["identified", "bounded"]
-    value: Estimate
-    lift: Lift | None
-    bounds: Bounds
-    revealed_bounds: Bounds
-    estimators: Mapping[str, Estimate | None] | None
-    #: Why each estimator that is None is not computable.
-    not_computable: Mapping[str, str] = field(default_factory=dict)
-    #: The share of customers who could not have been given the policy's action.
-    unsupported_share: float = 0.0
-    #: Why the policy is only bounded, as a sentence.
-    reason: str | None = None
-    #: How many equally weighted rows the importance weights are worth.
-    effective_sample_size: float | None = None
-    notes: tuple[str, ...] = ()
-    #: Known only in a simulation.
-    true_value: float | None = None
+_RUNGS = ("Revealed bounds", "Sharp bounds", "Value")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -65,12 +30,14 @@ class Result(Displayed):
     policies: tuple[PolicyResult, ...]
     #: What the logging policy earned.
     logging_value: Estimate | None = None
+    #: The method that gave each `value` and `lift`.
+    method: str = ""
     #: A sentence each on what the revealed bounds, the sharp bounds and the value assume.
     assumptions: tuple[str, str, str] | None = None
     notes: tuple[str, ...] = ()
     #: How the posterior was computed and checked; JSON types only.
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
-    #: "value", and "lift" where there is one: arrays of shape (chain, draw, policy).
+    #: "value", and "lift" where there is one, joint across policies: (chain, draw, policy).
     draws: Mapping[str, Array] = field(default_factory=dict)
     #: The log that was evaluated, and the fit that new policies can reuse, where there is one.
     log: Any = None
@@ -92,6 +59,7 @@ class Result(Displayed):
         return {
             "rows": self.rows,
             "level": self.level,
+            "method": self.method,
             "policies": [{**asdict(p), "notes": list(p.notes)} for p in self.policies],
             "logging_value": asdict(self.logging_value) if self.logging_value else None,
             "notes": list(self.notes),
@@ -123,4 +91,25 @@ class Result(Displayed):
         return pd.DataFrame(self.inclusion(policy.name), columns=["estimate", "lower", "upper"])
 
     def document(self) -> Document:
-        return describe(self)
+        """The ladder, then why any policy is only bounded, then the other estimators and notes."""
+        digits = decimals_for(p.value.upper - p.value.lower for p in self.policies)
+        opening = (
+            f"Reward per customer, from {self.rows:,} rows. "
+            f"Brackets hold {100 * self.level:g}% intervals."
+        )
+        if self.logging_value:
+            earned = cell(self.logging_value, digits).replace("\n", " ")
+            opening += f"\nThe logging policy earned {earned}."
+        blocks: list[str | Grid] = [*opening.split("\n"), ladder_grid(self.policies, digits)]
+        for policy in self.policies:
+            if policy.reason:
+                blocks.append(f"{policy.name} is only bounded. {policy.reason}")
+            blocks += [f"{policy.name}: {note}" for note in policy.notes]
+        blocks += estimator_grids(self.policies, digits)
+        blocks += [f"Note: {note}" for note in self.notes]
+        if self.assumptions:
+            blocks.append("")
+            blocks += [
+                f"{rung}: {text}" for rung, text in zip(_RUNGS, self.assumptions, strict=True)
+            ]
+        return blocks

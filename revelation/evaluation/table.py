@@ -1,41 +1,21 @@
-"""A result in words and tables."""
+"""A result's figures in tables."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
 
-from revelation.display import Document, Grid, decimals_for, percent
+from revelation.display import Grid, percent
 from revelation.estimators.intervals import Bounds, Estimate
+from revelation.evaluation.policy_result import PolicyResult
 
-if TYPE_CHECKING:
-    from revelation.evaluation.result import PolicyResult, Result
-
-_TITLES = {"ips": "IPS", "snips": "SNIPS", "dr": "doubly robust"}
-_RUNGS = ("Revealed bounds", "Sharp bounds", "Value")
-
-
-def describe(result: Result) -> Document:
-    """The ladder, then why any policy is only bounded, then the other estimators and notes."""
-    digits = decimals_for(p.value.upper - p.value.lower for p in result.policies)
-    opening = (
-        f"Reward per customer, from {result.rows:,} rows. "
-        f"Brackets hold {100 * result.level:g}% intervals."
-    )
-    if result.logging_value:
-        earned = cell(result.logging_value, digits).replace("\n", " ")
-        opening += f"\nThe logging policy earned {earned}."
-    blocks: list[str | Grid] = [*opening.split("\n"), _ladder(result, digits)]
-    for policy in result.policies:
-        if policy.reason:
-            blocks.append(f"{policy.name} is only bounded. {policy.reason}")
-        blocks += [f"{policy.name}: {note}" for note in policy.notes]
-    blocks += _estimators(result, digits)
-    blocks += [f"Note: {note}" for note in result.notes]
-    if result.assumptions:
-        blocks.append("")
-        blocks += [f"{rung}: {text}" for rung, text in zip(_RUNGS, result.assumptions, strict=True)]
-    return blocks
+_TITLES = {
+    "ips": "IPS",
+    "snips": "SNIPS",
+    "dr": "doubly robust",
+    "dr_shrunk": "shrunk DR",
+    "dr_switch": "switching DR",
+    "ips_clipped": "clipped IPS",
+}
 
 
 def cell(figure: Estimate | Bounds | None, digits: int, sign: str = "") -> str:
@@ -53,14 +33,13 @@ def cell(figure: Estimate | Bounds | None, digits: int, sign: str = "") -> str:
     return f"{top}\n[{number(figure.lower)}, {number(figure.upper)}]"
 
 
-def _ladder(result: Result, digits: int) -> Grid:
+def ladder_grid(policies: Sequence[PolicyResult], digits: int) -> Grid:
     def lift(policy: PolicyResult) -> str:
         if policy.lift is None or policy.lift.lower == policy.lift.upper:
             return cell(policy.lift, digits)
         chance = min(max(policy.lift.probability_positive, 0.001), 0.999)
         return f"{cell(policy.lift, digits, '+')}\nP(>0) {percent(chance)}"
 
-    policies = result.policies
     columns = {
         "policy": [f"{p.name}\n({p.status})" for p in policies],
         "revealed bounds": [cell(p.revealed_bounds, digits) for p in policies],
@@ -74,8 +53,8 @@ def _ladder(result: Result, digits: int) -> Grid:
     return Grid(list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def _estimators(result: Result, digits: int) -> Iterator[str | Grid]:
-    found = {p.name: p.estimators for p in result.policies if any((p.estimators or {}).values())}
+def estimator_grids(policies: Sequence[PolicyResult], digits: int) -> Iterator[str | Grid]:
+    found = {p.name: p.estimators for p in policies if any((p.estimators or {}).values())}
     names = list(dict.fromkeys(n for e in found.values() if e for n, value in e.items() if value))
     for start in range(0, len(names), 4):
         shown = names[start : start + 4]
@@ -84,14 +63,14 @@ def _estimators(result: Result, digits: int) -> Iterator[str | Grid]:
             [[name, *(cell(e.get(n), digits) for n in shown)] for name, e in found.items() if e],
         )
     missing: dict[tuple[str, str], list[str]] = {}
-    for policy in result.policies:
+    for policy in policies:
         for reason in dict.fromkeys(policy.not_computable.values()):
             which = ", ".join(
                 _title(n) for n, why in policy.not_computable.items() if why == reason
             )
             missing.setdefault((which, reason), []).append(policy.name)
-    for (which, reason), policies in missing.items():
-        yield f"Not computable for {', '.join(policies)} ({which}): {reason}"
+    for (which, reason), named in missing.items():
+        yield f"Not computable for {', '.join(named)} ({which}): {reason}"
 
 
 def _title(name: str) -> str:

@@ -22,11 +22,13 @@ from revelation.identification.estimator import (
     unbiased,
     zero_mean,
 )
+from revelation.keywords import known_keywords
 from revelation.processes import Process
 from revelation.processes.exact import need_numbers
 from revelation.processes.records import mean
 
 
+@known_keywords
 def identify(process: Process, target: Any, population: Any = None) -> Identification:
     """Decide exactly whether the process's logs determine a policy's value in every population.
 

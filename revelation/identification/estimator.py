@@ -18,8 +18,10 @@ from revelation.identification.algebra import (
     unbiasedness,
 )
 from revelation.identification.conditions import tidy
-from revelation.processes import Process, ProcessLog, Record
+from revelation.logs.log import Log
+from revelation.processes import Process, Record
 from revelation.processes.exact import expression, is_zero, need_numbers
+from revelation.processes.kinds.finite import Finite, ProcessLog, records
 from revelation.processes.records import Channel, mean
 
 
@@ -54,10 +56,11 @@ class Estimator(Typeset, dict[Record, sp.Expr]):
     def apply(self, log: ProcessLog) -> float:
         """The mean over a log of the same process."""
         need_numbers(self.values(), "An estimate")
-        if not isinstance(log, ProcessLog) or _law(log.process) != _law(self.process):
+        declared = isinstance(log, Log) and isinstance(log.revelation, Finite)
+        if not declared or _law(log.process) != _law(self.process):
             raise InputError("The log must come from the process that the estimator was made for.")
-        pairs = zip(log.process.records, log.totals, strict=True)
-        return float(sum(float(self[record]) * n for record, n in pairs) / log.totals.sum())
+        pairs = zip(log.process.records, records(log).totals, strict=True)
+        return float(sum(float(self[record]) * n for record, n in pairs) / log.rows)
 
     def mean(self, population: Any) -> sp.Expr:
         """The exact expected value of one record's estimate."""

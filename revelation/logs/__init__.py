@@ -1,1 +1,1 @@
-"""Files and frames to a checked log; policy expressions."""
+"""One `Log`: its rows, their roles and their revelation; and the policies to be valued on it."""

@@ -3,12 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 from revelation.errors import InputError
+from revelation.logs.roles import Roles
+from revelation.tables.table import Table
 
 MAX_POLICIES = 10_000
+FILL_EMPTY_CELLS = (
+    "In an expression, coalesce(column, 0) fills empty cells, and CASE needs an ELSE."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """A policy by name, and what the log shows of how it relates to the logged actions."""
+
+    name: str
+    rule: Any
+    #: It follows the logged action, as `price * 1.1` does. Given the features it is then a random
+    #: policy, and weights of the form 1[logged action = policy's action] / p are wrong.
+    follows: bool = False
+    #: It is the logging policy itself.
+    on_policy: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"Policy {self.name!r}"
 
 
 def named(policies: Any) -> dict[str, Any]:
@@ -27,12 +50,26 @@ def uniquely_named(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         raise InputError("Give at least one policy to evaluate.")
     if len(pairs) > MAX_POLICIES:
         raise InputError(f"There are {len(pairs):,} policies; the limit is {MAX_POLICIES:,}.")
-    found: dict[str, Any] = {}
+    by_name: dict[str, Any] = {}
     for name, policy in pairs:
-        if name in found:
+        if name in by_name:
             raise InputError(f"Two policies are named {name!r}. Give each its own name.")
-        found[name] = policy
-    return found
+        by_name[name] = policy
+    return by_name
+
+
+def known_before(table: Table, name: str, roles: Roles, what: str) -> str:
+    """The own name of a column that a policy or a margin uses, which must be no outcome."""
+    try:
+        own = table.find(name)
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from None
+    for outcome in roles.outcomes:
+        if own in table.matches(outcome):
+            raise InputError(
+                f"{what} uses {outcome!r}, which is known only after the offer or action."
+            )
+    return own
 
 
 def _name(policy: Any, position: int) -> str:

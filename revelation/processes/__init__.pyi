@@ -6,7 +6,6 @@ from .catalogue import independent_sets as independent_sets
 from .catalogue import newsvendor as newsvendor
 from .catalogue import posted_price as posted_price
 from .catalogue import second_price_auction as second_price_auction
-from .log import ProcessLog as ProcessLog
 from .models import dependent_set_model as dependent_set_model
 from .models import independent_set_model as independent_set_model
 from .models import one_action_model as one_action_model

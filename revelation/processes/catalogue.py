@@ -5,13 +5,16 @@ Where the hidden quantity is ordered, reward vectors run from its lowest value t
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import product
 from typing import Any
 
 from revelation.errors import InputError
+from revelation.processes.declaration import MOST_ACTIONS
 from revelation.processes.exact import labels, number
-from revelation.processes.process import MOST_ACTIONS, Process
+from revelation.processes.offers import offer, refuse_ties
+from revelation.processes.price_lists import PriceList
+from revelation.processes.process import Process
 
 Reward = Mapping[Any, Any]
 
@@ -57,22 +60,22 @@ def posted_price(
 
     The valuation is under every price, or equal to one of them. A sale earns price − cost.
     """
-    grid, rewards = _sales(prices, cost)
-    return Process(grid, rewards, logging, _offer(grid), contexts)
+    grid, margins = _sales(prices, cost)
+    return PriceList(grid, margins, logging, offer(grid), contexts, number(cost, "cost"))
 
 
 def double_bounded(
     prices: Iterable[Any], logging: Any = "uniform", *, cost: Any = 0, contexts: Any = None
 ) -> Process:
     """A posted price, then a second offer: the next price up after a yes, or down after a no."""
-    grid, rewards = _sales(prices, cost)
-    offer = _offer(grid)
+    grid, margins = _sales(prices, cost)
+    first = offer(grid)
 
     def reveal(price: Any, reward: Reward) -> frozenset[Any]:
         second = grid.index(price) + (1 if reward[price] else -1)
-        return offer(price, reward) | offer(grid[min(max(second, 0), len(grid) - 1)], reward)
+        return first(price, reward) | first(grid[min(max(second, 0), len(grid) - 1)], reward)
 
-    return Process(grid, rewards, logging, reveal, contexts)
+    return PriceList(grid, margins, logging, reveal, contexts, number(cost, "cost"), follow_up=True)
 
 
 def first_price_auction(
@@ -84,7 +87,7 @@ def first_price_auction(
     """
     grid, surplus = _bids(bids, value)
     rewards = [[surplus[b] * (b >= market) for b in grid] for market in grid] + [[0] * len(grid)]
-    return Process(grid, rewards, logging, _offer(grid[::-1]), contexts)
+    return Process(grid, rewards, logging, offer(grid[::-1]), contexts)
 
 
 def second_price_auction(
@@ -137,30 +140,16 @@ def _grid(amounts: Any, what: str) -> tuple[list[Any], dict[Any, Any]]:
     return sorted(exact), dict(sorted(exact.items()))
 
 
-def _sales(prices: Any, cost: Any) -> tuple[list[Any], list[list[Any]]]:
+def _sales(prices: Any, cost: Any) -> tuple[list[Any], list[Any]]:
     grid, exact = _grid(prices, "prices")
     sold = [price - number(cost, "cost") for price in exact.values()]
-    _refuse_ties(sold, f"One of the prices equals the cost, {cost}")
-    return grid, [sold[:count] + [0] * (len(grid) - count) for count in range(len(grid) + 1)]
+    refuse_ties(sold, f"One of the prices equals the cost, {cost}")
+    return grid, sold
 
 
 def _bids(bids: Any, value: Any, top_may_tie: bool = False) -> tuple[list[Any], dict[Any, Any]]:
     grid, exact = _grid(bids, "bids")
     surplus = {bid: number(value, "value") - amount for bid, amount in exact.items()}
     checked = grid[:-1] if top_may_tie else grid
-    _refuse_ties([surplus[bid] for bid in checked], f"One of the bids equals the value, {value}")
+    refuse_ties([surplus[bid] for bid in checked], f"One of the bids equals the value, {value}")
     return grid, surplus
-
-
-def _refuse_ties(gains: list[Any], cause: str) -> None:
-    if 0 in gains:
-        raise InputError(
-            f"{cause}, so a reward of 0 would not tell success from failure. "
-            "Leave it out, or move it by a cent."
-        )
-
-
-def _offer(order: list[Any]) -> Callable[[Any, Reward], frozenset[Any]]:
-    """Acceptance reveals the offers earlier in the order, and refusal the later ones."""
-    sides = {a: (frozenset(order[at:]), frozenset(order[: at + 1])) for at, a in enumerate(order)}
-    return lambda offer, reward: sides[offer][reward[offer] != 0]

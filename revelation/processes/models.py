@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,16 +20,14 @@ import numpyro.distributions as dist
 
 from revelation.arrays import Array
 from revelation.errors import InputError
+from revelation.processes.declaration import Declaration
 from revelation.processes.exact import need_numbers
-
-if TYPE_CHECKING:
-    from revelation.processes.process import Process
 
 #: The dense table of revealed sets then takes 400 MB.
 _MOST_ENTRIES = 50_000_000
 
 
-def one_action_model(process: Process, population: Any = None, rows: int = 1) -> Any:
+def one_action_model(process: Declaration, population: Any = None, rows: int = 1) -> Any:
     """S: only the logged action's reward is revealed."""
     if any(record.revealed != {record.action} for record in process.records):
         raise InputError("S reveals the logged action alone, and this process does not.")
@@ -41,7 +39,7 @@ def one_action_model(process: Process, population: Any = None, rows: int = 1) ->
         return _output(x=x, a=a, rewards=tables.rewards[r, a], p=tables.logging[x, a])
 
 
-def independent_set_model(process: Process, population: Any = None, rows: int = 1) -> Any:
+def independent_set_model(process: Declaration, population: Any = None, rows: int = 1) -> Any:
     """𝒮: the revealed set is drawn independently of the rewards."""
     q = _arrays(process).reveal
     if not np.allclose(q, q[:, :, :1], rtol=1e-6, atol=0):
@@ -57,7 +55,7 @@ def independent_set_model(process: Process, population: Any = None, rows: int = 
         return _output(x=x, **_shown(tables, r, s), p=p[x, s])
 
 
-def dependent_set_model(process: Process, population: Any = None, rows: int = 1) -> Any:
+def dependent_set_model(process: Declaration, population: Any = None, rows: int = 1) -> Any:
     """𝒮′: the world chooses the revealed set, knowing the action and the rewards."""
     tables = _tables(process, population)
     with numpyro.plate("rows", rows):
@@ -69,7 +67,7 @@ def dependent_set_model(process: Process, population: Any = None, rows: int = 1)
         return _output(x=x, a=a, **_shown(tables, r, s), p=p, q=q)
 
 
-def revealed_sets(process: Process) -> list[frozenset[Hashable]]:
+def revealed_sets(process: Declaration) -> list[frozenset[Hashable]]:
     """The sets that can be revealed, in the order that the site `revealed` counts them."""
     return list(dict.fromkeys(record.revealed for record in process.records))
 
@@ -84,7 +82,7 @@ class _Tables(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def _arrays(process: Process) -> _Tables:
+def _arrays(process: Declaration) -> _Tables:
     need_numbers(process.probabilities, "A generative model")
     sets = {revealed: at for at, revealed in enumerate(revealed_sets(process))}
     shape = len(process.contexts), len(process.actions), len(process.rewards), len(sets)
@@ -105,7 +103,7 @@ def _arrays(process: Process) -> _Tables:
     return _Tables(shares, None, np.array(process.values, float), logging, reveal, members)
 
 
-def _tables(process: Process, population: Any) -> _Tables:
+def _tables(process: Declaration, population: Any) -> _Tables:
     shape = len(process.contexts), len(process.rewards)
     if population is None:
         prior = dist.Dirichlet(np.ones(shape[1:] if None in process.contexts else shape))

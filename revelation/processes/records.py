@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass
 from functools import cached_property
 from inspect import Parameter, signature
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -17,17 +17,14 @@ from revelation.display import brief
 from revelation.errors import InputError
 from revelation.processes.exact import Number, distribution, need_numbers
 
-if TYPE_CHECKING:
-    from revelation.processes.process import Process
-
 MOST_OUTCOMES = 1_000_000
 
 
 class Record(NamedTuple):
     """One row of a log: the action, the revealed (action, reward) pairs, and the context."""
 
-    action: Hashable
-    seen: tuple[tuple[Hashable, Number], ...]
+    action: Any
+    seen: tuple[tuple[Any, Number], ...]
     context: Hashable = None
 
     @property
@@ -101,17 +98,25 @@ def with_context(function: Any, arguments: int, what: str) -> Callable[..., Any]
     return function if wanted > arguments else lambda *given: function(*given[:-1])
 
 
-def tabulate(process: Process, context: Hashable, logging: Mapping[Hashable, sp.Expr]) -> Channel:
+def tabulate(
+    rewards: Sequence[Mapping[Hashable, Any]],
+    values: Sequence[Sequence[Number]],
+    reveal: Callable[..., Any],
+    context: Hashable,
+    logging: Mapping[Hashable, sp.Expr],
+    contexts: int,
+) -> Channel:
     """Run the rule for every action and reward vector, and gather equal records."""
-    position = {action: at for at, action in enumerate(process.actions)}
+    actions = list(rewards[0])
+    position = {action: at for at, action in enumerate(actions)}
     members: dict[frozenset[Hashable], list[int]] = {}
     records: list[Record] = []
     rows: list[dict[int, sp.Expr]] = []
     outcomes = 0
-    for action in process.actions:
+    for action in actions:
         found: dict[tuple[frozenset[Hashable], tuple[Number, ...]], dict[int, sp.Expr]] = {}
-        for vector, reward in enumerate(process.rewards):
-            for revealed, chance in _revealed(process, action, reward, context):
+        for vector, reward in enumerate(rewards):
+            for revealed, chance in _revealed(reveal, action, reward, context):
                 if revealed not in members:
                     if unknown := revealed - position.keys():
                         raise InputError(
@@ -119,27 +124,27 @@ def tabulate(process: Process, context: Hashable, logging: Mapping[Hashable, sp.
                             "which is not one of the actions."
                         )
                     members[revealed] = sorted(position[a] for a in revealed)
-                shown = tuple(map(process.values[vector].__getitem__, members[revealed]))
+                shown = tuple(map(values[vector].__getitem__, members[revealed]))
                 found.setdefault((revealed, shown), {})[vector] = chance
                 outcomes += 1
-            if outcomes > MOST_OUTCOMES // len(process.contexts):
+            if outcomes > MOST_OUTCOMES // contexts:
                 raise InputError(
                     f"The limit is {MOST_OUTCOMES:,} combinations of context, action, reward "
                     "vector and revealed set. Let the rule choose among fewer sets."
                 )
         if action in logging:
             for (revealed, shown), row in found.items():
-                names = (process.actions[at] for at in members[revealed])
+                names = (actions[at] for at in members[revealed])
                 records.append(Record(action, tuple(zip(names, shown, strict=True)), context))
                 rows.append(row)
-    return Channel(logging, tuple(records), tuple(rows), len(process.rewards))
+    return Channel(logging, tuple(records), tuple(rows), len(rewards))
 
 
 def _revealed(
-    process: Process, action: Hashable, reward: Mapping[Hashable, Any], context: Hashable
+    reveal: Callable[..., Any], action: Hashable, reward: Mapping[Hashable, Any], context: Hashable
 ) -> Iterator[tuple[frozenset[Hashable], sp.Expr]]:
     try:
-        answer = process.reveal(action, reward, context)
+        answer = reveal(action, reward, context)
     except (LookupError, TypeError, ValueError, ArithmeticError) as error:
         raise InputError(f"{_call(action, reward)} raised {error!r}.") from error
     options: Sequence[tuple[Any, sp.Expr]] = [(answer, sp.S.One)]

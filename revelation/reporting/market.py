@@ -12,12 +12,14 @@ import numpy as np
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.estimators.dependence import Dependence
-from revelation.estimators.intervals import Estimate, bounds_interval
+from revelation.estimators.intervals import Estimate
+from revelation.evaluation.options import Options
 from revelation.evaluation.result import Result
+from revelation.logs.log import Log, price_log
+from revelation.logs.offers import Offers
+from revelation.logs.price_policies import Tariff
 from revelation.logs.prices import distinct
-from revelation.logs.pricing import Offers, PricingLog
-from revelation.logs.targets import Target, margins
+from revelation.processes.kinds.valuations import PriceLog
 
 if TYPE_CHECKING:
     from revelation.evaluation.curve import DemandCurve
@@ -56,17 +58,17 @@ class Groups:
 class Market:
     """A price log with its fit. Prices are as the user gave them, whatever their direction."""
 
-    source: Result | PricingLog
-    log: PricingLog
+    source: Result | PriceLog
+    log: PriceLog
     fit: Fit
     level: float
 
     @classmethod
-    def of(cls, source: Result | PricingLog) -> Market:
-        if isinstance(source, PricingLog):
+    def of(cls, source: Result | PriceLog) -> Market:
+        if isinstance(source, Log):
             from revelation.evaluation.fit import fit
 
-            return cls(source, source, fit(source), 0.95)
+            return cls(source, price_log(source), fit(source), 0.95)
         if not has_prices(source):
             raise InputError(
                 "This plot needs a price log, or a result that holds one. For a saved result, "
@@ -75,18 +77,22 @@ class Market:
         return cls(source, source.log, source.fit, source.level)
 
     @property
+    def tariff(self) -> Tariff:
+        return self.log.revelation.tariff
+
+    @property
     def price_label(self) -> str:
-        return self.log.columns.price or ("amount" if self.log.columns.rising else "price")
+        return self.log.roles.price or ("amount" if self.log.roles.rising else "price")
 
     @property
     def share_label(self) -> str:
-        return "share who accept" if self.log.columns.rising else "share who buy"
+        return "share who accept" if self.log.roles.rising else "share who buy"
 
     @property
     def logged(self) -> tuple[Array, Array]:
         """The distinct prices, or interval ends, and the weight at each."""
-        ends, row = self.log.sample.ends
-        return distinct(self.log.columns.sign * ends, self.log.sample.weight[row])[:2]
+        ends, row = self.log.sample.rows.ends
+        return distinct(self.tariff.sign * ends, self.log.sample.weight[row])[:2]
 
     def once(self, name: str, compute: Callable[..., T], *given: Any, **named: Any) -> T:
         """Kept for as long as the source lives, since several plots draw on the same numbers."""
@@ -107,36 +113,30 @@ class Market:
 
     def reward(self) -> Band:
         """What each flat price earns per customer."""
-        from revelation.evaluation.pricing import ladders
+        from revelation.evaluation.between import flat_rungs
+        from revelation.evaluation.methods.demand import Demand
 
-        sold, columns = self.demand(), self.log.columns
-        if {name.lower() for name in columns.margin.columns} <= {"price"}:
+        sold, tariff = self.demand(), self.tariff
+        if not tariff.margin_columns:
             # Everybody has the same margin, so it only scales demand. A loss swaps the ends.
-            first, stored = np.zeros(len(sold.prices), int), columns.sign * sold.prices
-            each = self.log.parts.sum(
-                lambda part: margins(part.take(first), stored), lambda a, _: a
-            )
+            each = tariff.flat_margins(tariff.sign * sold.prices)
             value, bounds = each * sold.value, np.sort(each * sold.bounds, axis=0)
             return Band(sold.prices, np.vstack([value[0], np.sort(value[1:], axis=0)]), bounds)
-        targets = [Target(f"{price:g}", float(price)) for price in sold.prices]
-        found = list(ladders(self.log, self.fit, targets, [Dependence()] * len(targets), 0))
-        return _band(
-            sold.prices,
-            [Estimate.from_draws(x.draws, self.level) for x in found],
-            [bounds_interval(x.sharp("low"), x.sharp("high"), self.level) for x in found],
-        )
+        method = Demand(self.log, Options(self.level, fit=self.fit))
+        rungs = [flat_rungs(method, ladder) for ladder in method.flat(tariff.sign * sold.prices)]
+        return _band(sold.prices, [rung.value for rung in rungs], [rung.bounds for rung in rungs])
 
     def groups(self) -> Groups:
         """From every row of a log of single offers."""
-        values, sign = self.logged[0], self.log.columns.sign
+        values, tariff = self.logged[0], self.tariff
         edges = (values[1:] + values[:-1]) / 2
         if len(values) > POINTS:
             even = np.linspace(values[0], values[-1], POINTS + 1)[1:-1]
             edges = np.unique(edges[np.searchsorted(values, even) - 1])
 
         def summed(offers: Offers) -> Array:
-            price, bought = sign * offers.price, offers.bought
-            terms = 1.0, price, bought, bought * margins(offers, offers.price)
+            price, bought = tariff.sign * offers.price, offers.bought
+            terms = 1.0, price, bought, bought * tariff.margins(offers, offers.price)
             at = np.searchsorted(edges, price)
             return np.array([np.bincount(at, offers.count * t, len(edges) + 1) for t in terms])
 
@@ -161,7 +161,7 @@ class Market:
 
 def has_prices(result: Any) -> bool:
     """Whether this is a result that holds its price log."""
-    return isinstance(result, Result) and isinstance(result.log, PricingLog)
+    return isinstance(result, Result) and None not in (result.log, result.fit)
 
 
 def flat_price(rule: Any) -> float | None:

@@ -10,14 +10,14 @@ from matplotlib.ticker import PercentFormatter
 
 from revelation.arrays import Array
 from revelation.evaluation.result import Result
-from revelation.logs.pricing import PricingLog
+from revelation.processes.kinds.valuations import PriceLog
 from revelation.reporting import canvas
 from revelation.reporting.canvas import GREY, SKY
 from revelation.reporting.market import Market
 from revelation.reporting.price_plots import dots, draw_posterior
 
 
-def plot_prior(source: Result | PricingLog, ax: Axes | None = None) -> Axes:
+def plot_prior(source: Result | PriceLog, ax: Axes | None = None) -> Axes:
     """Demand before and after the data, under the fitted families at their weights."""
     from revelation.reporting.prior import prior_demand
 
@@ -33,7 +33,7 @@ def plot_prior(source: Result | PricingLog, ax: Axes | None = None) -> Axes:
     return canvas.finish(ax, market.price_label, market.share_label)
 
 
-def plot_predictive(source: Result | PricingLog, ax: Axes | None = None) -> Axes:
+def plot_predictive(source: Result | PriceLog, ax: Axes | None = None) -> Axes:
     """A posterior predictive check: the log beside the logs that the model would give.
 
     For single offers it compares the share who buy at each price, among the very customers who
@@ -41,9 +41,9 @@ def plot_predictive(source: Result | PricingLog, ax: Axes | None = None) -> Axes
     valuations in each tenth of the model's own law for that customer.
     """
     market, rng = Market.of(source), np.random.default_rng(0)
-    ax, check = canvas.axes(ax), _tenths if market.log.intervals else _sales
+    ax, check = canvas.axes(ax), _tenths if market.log.roles.lower else _sales
     at, seen, customers, chance = check(market)
-    independent = np.maximum(np.round(customers / market.fit.repeats), 1).astype(np.int64)
+    independent = np.maximum(np.round(customers / market.fit.design_effect), 1).astype(np.int64)
     replicated = rng.binomial(independent, chance) / independent
     label, expected = f"{100 * market.level:g}% of simulated logs", chance.mean(axis=0)
     ax.axhline(0, color=GREY, linewidth=0.8)
@@ -52,7 +52,7 @@ def plot_predictive(source: Result | PricingLog, ax: Axes | None = None) -> Axes
     dots(ax, at, seen - expected, customers)
     ax.margins(x=0.08)
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    if market.log.intervals:
+    if market.log.roles.lower:
         ax.set_xticks(at)
         return canvas.finish(
             ax, "tenth of the model's valuations", "share of customers, less predicted"
@@ -63,14 +63,13 @@ def plot_predictive(source: Result | PricingLog, ax: Axes | None = None) -> Axes
 def _sales(market: Market) -> tuple[Array, Array, Array, Array]:
     """Each group's price, purchase rate and size, and draws of its demand: (draw, group)."""
     groups, sample = market.groups(), market.log.sample
-    price = sample.ends[0]
-    group = np.searchsorted(groups.edges, market.log.columns.sign * price)
+    price = sample.rows.ends[0]
+    group = np.searchsorted(groups.edges, market.tariff.sign * price)
     weights = (group == np.arange(len(groups.price))[:, None]) * sample.weight
     weights /= weights.sum(axis=1, keepdims=True)
-    prices = np.broadcast_to(price, weights.shape)
-    _, draws = market.fit.posterior.totals(sample.features, prices, weights, 0)
+    draws = market.fit.posterior.totals(sample.features, price, weights, 0)
     # In a long log the sample's customers stand in for the rest, so it is their sales that count.
-    seen = groups.bought if sample.complete else weights @ np.isfinite(sample.lower)
+    seen = groups.bought if sample.complete else weights @ np.isfinite(sample.rows.lower)
     size = groups.customers if sample.complete else 1 / (weights**2).sum(axis=1)
     return groups.price, seen, size, np.clip(draws.T, 0, 1)
 
@@ -78,8 +77,8 @@ def _sales(market: Market) -> tuple[Array, Array, Array, Array]:
 def _tenths(market: Market) -> tuple[Array, Array, Array, Array]:
     """The same for the probability integral transform (Czado, Gneiting and Held 2009)."""
     sample, posterior = market.log.sample, market.fit.posterior
-    design = replace(posterior.design, ends=np.unique(sample.ends[0]))
-    ends = np.stack([sample.lower, design.widened(sample.lower, sample.upper)])
+    design = replace(posterior.design, ends=np.unique(sample.rows.ends[0]))
+    ends = np.stack([sample.rows.lower, design.widened(sample.rows.lower, sample.rows.upper)])
     start, stop = 1 - posterior.demand(sample.features, len(sample), ends)
     passed = (np.linspace(0, 1, 11)[:, None] - start) / np.maximum(stop - start, 1e-12)
     seen = np.diff(np.average(np.clip(passed, 0, 1), axis=1, weights=sample.weight))

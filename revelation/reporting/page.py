@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from revelation.display import Grid, printable
 from revelation.errors import InputError
 from revelation.evaluation.result import Result
+from revelation.keywords import known_keywords
 from revelation.progress import track
 from revelation.reporting import canvas, wording
 from revelation.reporting.market import has_prices
@@ -46,6 +47,7 @@ _PAGES.filters["sentence"] = wording.sentence
 _PAGES.tests["table"] = lambda block: isinstance(block, Grid)
 
 
+@known_keywords
 def report(answer: Any, path: Place) -> None:
     """Write the result as a page: the answer, what the data show, the assumptions and the checks.
 

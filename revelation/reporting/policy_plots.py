@@ -8,7 +8,8 @@ from matplotlib.ticker import PercentFormatter
 
 from revelation.errors import InputError
 from revelation.evaluation.result import Result
-from revelation.logs.pricing import PricingLog
+from revelation.logs.log import Log
+from revelation.processes.kinds.valuations import PriceLog
 from revelation.reporting import canvas
 from revelation.reporting.canvas import BLUE, FAINT, GREY, INK, ORANGE, SKY
 from revelation.reporting.market import POINTS, Market, has_prices
@@ -42,9 +43,9 @@ def plot_ladder(result: Result, ax: Axes | None = None) -> Axes:
     )
 
 
-def plot_support(source: Result | PricingLog, ax: Axes | None = None) -> Axes:
+def plot_support(source: Result | PriceLog, ax: Axes | None = None) -> Axes:
     """The share of customers who could have been given each price, or each policy's action."""
-    if isinstance(source, PricingLog) or has_prices(source):
+    if isinstance(source, Log) or has_prices(source):
         return _price_support(Market.of(source), canvas.axes(ax))
     policies = checked(source).policies
     ax, rows = canvas.axes(ax, canvas.rows_height(len(policies))), range(len(policies))
@@ -61,8 +62,7 @@ def plot_inclusion(result: Result, name: str | None = None, ax: Axes | None = No
     """p(a ∈ 𝒜 | x, r) for the named policy, or the first, with the rows in order of it."""
     policy = checked(result).policies[0] if name is None else checked(result)[name]
     lines = result.inclusion_probability(policy.name).to_numpy()
-    counted = result.log.in_memory("This plot") if has_prices(result) else result.log
-    count = np.ones(len(lines)) if (given := getattr(counted, "count", None)) is None else given
+    count = result.log.in_memory("This plot").count
     order = np.argsort(lines[:, 0], kind="stable")
     # Each step is the mean of one in a hundred customers, whose own intervals would be a blur.
     passed, edges = np.append(0, np.cumsum(count[order])) / count.sum(), np.linspace(0, 1, 101)
@@ -89,7 +89,7 @@ def _price_support(market: Market, ax: Axes) -> Axes:
     prices, (values, mass) = np.array(market.curve.prices), market.logged
     able = 1 - np.array(market.curve.unsupported_share)
     label = (
-        "could have been asked about it" if market.log.intervals else "could have been offered it"
+        "could have been asked about it" if market.log.roles.lower else "could have been offered it"
     )
     logged = np.isin(prices, values)
     if not able.any():
@@ -99,7 +99,7 @@ def _price_support(market: Market, ax: Axes) -> Axes:
     else:
         ax.vlines(prices[logged], 0, able[logged], BLUE, linewidth=1)
         ax.scatter(prices[logged], able[logged], 24, BLUE, zorder=3, label=label)
-    if market.log.intervals:
+    if market.log.roles.lower:
         width = np.ptp(prices) / 60
         centres, place = np.unique(np.round(values / width) * width, return_inverse=True)
         shares, label = np.bincount(place, mass) / mass.sum(), "interval ends near it"

@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 
 from revelation.arrays import Array
 from revelation.evaluation.result import Result
-from revelation.logs.pricing import PricingLog
+from revelation.processes.kinds.valuations import PriceLog
 from revelation.reporting import canvas
 from revelation.reporting.canvas import BLUE, INK, ORANGE, SKY
 from revelation.reporting.market import Band, Market
 
 
-def plot_demand(source: Result | PricingLog, ax: Axes | None = None) -> Axes:
+def plot_demand(source: Result | PriceLog, ax: Axes | None = None) -> Axes:
     """The share who buy at each price: the posterior, the sharp bounds and the data.
 
     The dots are the logged purchase rates, with areas by the number of customers. For a log of
@@ -21,7 +21,7 @@ def plot_demand(source: Result | PricingLog, ax: Axes | None = None) -> Axes:
     """
     market = Market.of(source)
     ax = _draw(canvas.axes(ax), market.demand(), market.level)
-    if market.log.intervals:
+    if market.log.roles.lower:
         known = np.array(market.curve.npmle, float)
         ax.scatter(market.curve.prices, known, 14, INK, zorder=3, label="nonparametric estimate")
     else:
@@ -31,14 +31,14 @@ def plot_demand(source: Result | PricingLog, ax: Axes | None = None) -> Axes:
     return canvas.finish(ax, market.price_label, market.share_label)
 
 
-def plot_revenue(source: Result | PricingLog, ax: Axes | None = None) -> Axes:
+def plot_revenue(source: Result | PriceLog, ax: Axes | None = None) -> Axes:
     """What each flat price would earn per customer, under the log's margin."""
     market = Market.of(source)
     ax = _draw(canvas.axes(ax), market.once("reward", market.reward), market.level)
-    if not market.log.intervals:
+    if not market.log.roles.lower:
         groups = market.groups()
         dots(ax, groups.price, groups.reward, groups.customers)
-    plain = market.log.columns.margin.text == "price" and not market.log.columns.rising
+    plain = market.tariff.is_revenue and not market.log.roles.rising
     return canvas.finish(ax, market.price_label, f"{'revenue' if plain else 'reward'} per customer")
 
 

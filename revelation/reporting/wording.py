@@ -8,7 +8,8 @@ from functools import cached_property
 
 from revelation.display import decimals_for, percent
 from revelation.estimators.intervals import Estimate
-from revelation.evaluation.result import PolicyResult, Result
+from revelation.evaluation.policy_result import PolicyResult
+from revelation.evaluation.result import Result
 
 BETTER, WORSE, SAME, OPEN = "Earns more", "Earns less", "No change", "Too close to call"
 MAYBE_BETTER, MAYBE_WORSE, UNKNOWN = "May earn more", "May earn less", "The log cannot tell"
@@ -110,7 +111,7 @@ class Reading:
         if all(policy.status == "identified" for policy in result.policies):
             yield True, "Every policy takes only actions whose rewards this log can measure."
         # A general log's value is a weighted estimate itself, so it could hardly disagree.
-        modelled = () if "value" in result.diagnostics else result.policies
+        modelled = result.policies if result.method.endswith("posterior") else ()
         compared = [p for p in modelled if (p.estimators or {}).get("dr")]
         apart = [policy for policy in compared if _disagrees(policy)]
         if compared and not apart:

@@ -14,10 +14,12 @@ from typing import Any
 
 from revelation.errors import InputError
 from revelation.evaluation.result import Result
+from revelation.keywords import known_keywords
 from revelation.saving import container, logs, results
 from revelation.tables.writing import Place, writable
 
 
+@known_keywords
 def save(what: Any, path: Place, *, rows: bool = False) -> None:
     """Write a result or a fit to one netCDF file, whole or not at all.
 
@@ -41,6 +43,7 @@ def save(what: Any, path: Place, *, rows: bool = False) -> None:
     container.write(path, document, result.datatree if result and result.draws else None)
 
 
+@known_keywords
 def load(
     path: Place,
     *,
@@ -64,7 +67,7 @@ def load(
     if log is not None:
         if fit is None:
             raise InputError("Only the result of a price log can be given its log again.")
-        _fits().check_log(fit, log)
+        log = _fits().check_log(fit, log)
     if result is None:
         return fit
     return results.with_log(replace(result, fit=fit), log)

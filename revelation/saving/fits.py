@@ -13,8 +13,9 @@ from revelation.demand.families import FAMILIES, Family
 from revelation.demand.posterior import DRAWS, Component, Posterior
 from revelation.errors import InputError
 from revelation.evaluation.fit import Fit, fitted
-from revelation.logs.pricing import PricingLog
-from revelation.saving import probes, support
+from revelation.evaluation.options import Options
+from revelation.logs.log import price_log
+from revelation.saving import prediction_checks, support
 
 _GRID = ("start", "width", "real", "log_price", "place", "centre")
 
@@ -22,16 +23,19 @@ _GRID = ("start", "width", "real", "log_price", "place", "centre")
 def dump(fit: Fit) -> dict[str, Any]:
     if not isinstance(fit, Fit):
         raise InputError(f"Expected a result or a fit to save, not a {type(fit).__name__}.")
-    asked = probes.questions(fit)
+    asked = prediction_checks.questions(fit)
     saved = {
         "fingerprint": fit.fingerprint,
-        "repeats": fit.repeats,
+        "repeats": fit.design_effect,
         "contradicted": fit.contradicted,
         "confounded": fit.confounded,
         "design": _dump_design(fit.posterior.design),
-        "support": {**support.dump(fit.support), "probe": probes.of_support(fit, asked)},
+        "support": {**support.dump(fit.logging), "probe": prediction_checks.of_support(fit, asked)},
         "families": [
-            {**_dump_component(component), "probe": probes.of_family(fit, component, asked)}
+            {
+                **_dump_component(component),
+                "probe": prediction_checks.of_family(fit, component, asked),
+            }
             for component in fit.posterior.components
         ],
         "probes": asked,
@@ -49,26 +53,27 @@ def restore(saved: dict[str, Any], own: Sequence[Family]) -> Fit:
     components = tuple(map(_restore_component, saved["families"], families, shares))
     fit = Fit(
         posterior=Posterior(_restore_design(saved["design"]), components),
-        support=support.restore(saved["support"]),
-        repeats=saved["repeats"],
+        logging=support.restore(saved["support"]),
+        design_effect=saved["repeats"],
         contradicted=saved["contradicted"],
         confounded=saved["confounded"],
         fingerprint=saved["fingerprint"],
     )
     asked = saved["probes"]
-    probes.confirm(probes.of_support(fit, asked), saved["support"]["probe"], "its logging policy")
+    prediction_checks.confirm(
+        prediction_checks.of_support(fit, asked), saved["support"]["probe"], "its logging policy"
+    )
     for entry, family, component in zip(saved["families"], families, components, strict=True):
         if not isinstance(family, _Absent):
-            found = probes.of_family(fit, component, asked)
-            probes.confirm(found, entry["probe"], f"the family {entry['name']!r}")
+            found = prediction_checks.of_family(fit, component, asked)
+            prediction_checks.confirm(found, entry["probe"], f"the family {entry['name']!r}")
     return fit
 
 
-def check_log(fit: Fit, log: Any) -> None:
+def check_log(fit: Fit, log: Any) -> Any:
     """Refuse any log but the one that was fitted."""
-    if not isinstance(log, PricingLog):
-        raise InputError(f"Expected a price log from read_log, not a {type(log).__name__}.")
-    fitted(log, fit)
+    fitted(log := price_log(log), Options(fit=fit))
+    return log
 
 
 class _Absent:

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from revelation.errors import InputError
-from revelation.logs.pricing import PricingLog
-from revelation.logs.read import read_log
+from revelation.processes.kinds.valuations import PriceLog, Valuations
+from revelation.reading.read import read_log
 from revelation.tables.table import Table
 
 _AS_GIVEN = ("price", "bought", "lower", "upper", "features", "propensity", "count", "cluster")
@@ -19,11 +19,11 @@ _AS_GIVEN = ("price", "bought", "lower", "upper", "features", "propensity", "cou
 def dump(result: Any) -> dict[str, Any]:
     """The table as Parquet, and the keywords of `read_log`."""
     log = getattr(result, "log", None)
-    if not isinstance(log, PricingLog):
+    if log is None or not isinstance(log.revelation, Valuations):
         raise InputError("Rows can be saved only with a result that holds a price log.")
-    table, columns, parquet = log.in_memory("Saving the rows").table, log.columns, io.BytesIO()
+    table, roles, parquet = log.in_memory("Saving the rows").table, log.roles, io.BytesIO()
     table.frame.write_parquet(parquet)
-    keywords = {role: getattr(columns, role) for role in _AS_GIVEN}
+    keywords = {role: getattr(roles, role) for role in _AS_GIVEN}
     return {
         "parquet": np.frombuffer(parquet.getvalue(), np.uint8),
         "decimal": table.decimal,
@@ -31,15 +31,19 @@ def dump(result: Any) -> dict[str, Any]:
         "dates": table.dates,
         "keywords": {
             **keywords,
-            "logging": columns.logging and {repr(a): p for a, p in columns.logging.items()},
-            "margin": columns.margin.text,
-            "rising": columns.rising,
-            "categories": columns.categories,
+            "logging": roles.logging
+            and {
+                repr(float(a)): p if isinstance(p, str) else float(p)
+                for a, p in roles.logging.items()
+            },
+            "margin": roles.margin or "price",
+            "rising": roles.rising,
+            "categories": roles.categories,
         },
     }
 
 
-def restore(saved: dict[str, Any]) -> PricingLog:
+def restore(saved: dict[str, Any]) -> PriceLog:
     frame = pl.read_parquet(saved["parquet"].tobytes())
     table = Table(frame, saved["decimal"], saved["separator"], dates=saved.get("dates"))
     return read_log(table, **saved["keywords"])

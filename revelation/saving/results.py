@@ -10,8 +10,9 @@ from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.estimators.intervals import Bounds, Estimate
 from revelation.evaluation.evaluate import evaluate
-from revelation.evaluation.result import Lift, PolicyResult, Result
-from revelation.logs.targets import Target
+from revelation.evaluation.policy_result import Lift, PolicyResult
+from revelation.evaluation.result import Result
+from revelation.logs.policies import Policy
 
 
 def dump(result: Result, rows: bool) -> dict[str, Any]:
@@ -21,8 +22,8 @@ def dump(result: Result, rows: bool) -> dict[str, Any]:
         if isinstance(rule, str | Real):
             rules.append([name, rule if isinstance(rule, str | int) else float(rule)])
         elif rows:
-            offers = result.log.in_memory("Saving the rows")
-            rules.append([name, offers.columns.sign * Target(name, rule).prices(offers)])
+            offers, tariff = result.log.in_memory("Saving the rows"), result.log.revelation.tariff
+            rules.append([name, tariff.sign * tariff.prices(offers, Policy(name, rule))])
     return {**result.to_dict(), "assumptions": result.assumptions, "rules": rules}
 
 
@@ -31,6 +32,7 @@ def restore(saved: dict[str, Any], draws: dict[str, Array]) -> Result:
         rows=saved["rows"],
         level=saved["level"],
         policies=tuple(map(_policy, saved["policies"])),
+        method=saved.get("method") or _method(saved["diagnostics"]),
         logging_value=_estimate(saved["logging_value"]),
         assumptions=saved["assumptions"] and tuple(saved["assumptions"]),
         notes=tuple(saved["notes"]),
@@ -53,6 +55,13 @@ def with_log(result: Result, log: Any) -> Result:
         return again.inclusion_probability(name).to_numpy()
 
     return replace(result, log=log, inclusion=inclusion)
+
+
+def _method(diagnostics: dict[str, Any]) -> str:
+    """Version 1 does not name the method, but each left its own diagnostics."""
+    marks = {"families": "demand posterior", "r_hat": "population posterior"}
+    named = (name for key, name in marks.items() if key in diagnostics)
+    return next(named, diagnostics.get("value", "slot reweighting"))
 
 
 def _policy(saved: dict[str, Any]) -> PolicyResult:

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
-from revelation.estimators.price_classes import Anchor, Classes
-from revelation.estimators.price_rules import Regression
-from revelation.estimators.segments import Segments
-from revelation.estimators.support import Comparable, Support
+from revelation.propensities.price_classes import Anchor, Classes
+from revelation.propensities.price_rules import Regression
+from revelation.propensities.prices import Comparable, PriceLogging
+from revelation.propensities.segments import Segments
 from revelation.tables.encoding import Column, Encoding, Indicator, LevelMean, Numeric
 from revelation.tables.table import plain_levels
 
@@ -59,7 +59,7 @@ def restore_encoding(saved: list[dict[str, Any]]) -> Encoding:
     return Encoding(tuple(map(_restore_column, saved)))
 
 
-def dump(support: Support) -> dict[str, Any]:
+def dump(support: PriceLogging) -> dict[str, Any]:
     comparable = support.comparable
     anchor, classes, usual = comparable.anchor, comparable.classes, comparable.usual
     trees = Trees.of(usual.trees) if usual and usual.trees is not None else None
@@ -88,7 +88,7 @@ def dump(support: Support) -> dict[str, Any]:
     }
 
 
-def restore(saved: dict[str, Any]) -> Support:
+def restore(saved: dict[str, Any]) -> PriceLogging:
     anchor, classes, boosting = saved["anchor"], saved["classes"], saved["boosting"]
     trees = boosting and Trees(boosting["baseline"], boosting["trees"])
     comparable = Comparable(
@@ -98,7 +98,9 @@ def restore(saved: dict[str, Any]) -> Support:
         usual=None if saved["slopes"] is None else Regression(saved["slopes"], trees),
         tree=Segments(tuple(map(tuple, saved["splits"]))),
     )
-    return Support(comparable, saved["chances"], saved["exact"], saved["fixed"], saved["window"])
+    return PriceLogging(
+        comparable, saved["chances"], saved["exact"], saved["fixed"], saved["window"]
+    )
 
 
 def _dump_column(column: Column) -> dict[str, Any]:

@@ -22,35 +22,34 @@ class Distributed(Generic[Part]):
 
     parts: Sequence[Any]
 
-    @classmethod
-    def of(
-        cls,
-        frame: Any,
-        read: Callable[[Table], Part],
-        cluster: str | None,
-        reading: Mapping[str, Any],
-    ) -> Distributed[Part]:
+    def map(self, step: Callable[[Part], Any]) -> Distributed[Any]:
         from dask import delayed
 
-        if cluster is not None:  # A cluster's rows must meet in one part.
-            ids = frame[read_table(frame._meta, ()).find(cluster)]
-            frame = frame.shuffle(ids.astype(str).str.strip().str.lower())
-        step = delayed(partial(_read, read, reading))
-        return cls([step(part, at) for at, part in enumerate(frame.to_delayed(), 1)])
+        apply = delayed(lambda parts: [step(part) for part in parts])
+        return Distributed([apply(part) for part in self.parts])
 
     def sum(
         self, term: Callable[[Part], Total], merge: Callable[[Total, Total], Total] = add
     ) -> Total:
         from dask import delayed
 
-        apply = delayed(lambda parts: [term(part) for part in parts])
-        join = delayed(partial(_join, merge))
-        level = [apply(part) for part in self.parts]
+        join, level = delayed(partial(_join, merge)), self.map(term).parts
         while len(level) > 1:
             level = [join(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
         for total in level[0].compute():
             return total
         raise InputError("The log has no rows.")
+
+
+def partitions(frame: Any, group: str | None, reading: Mapping[str, Any]) -> Distributed[Table]:
+    """The frame's partitions as tables. Rows with one value of `group` meet in one of them."""
+    from dask import delayed
+
+    if group is not None:
+        ids = frame[read_table(frame._meta, ()).find(group)]
+        frame = frame.shuffle(ids.astype(str).str.strip().str.lower())
+    step = delayed(partial(_read, reading))
+    return Distributed([step(part, at) for at, part in enumerate(frame.to_delayed(), 1)])
 
 
 def is_distributed(source: Any) -> bool:
@@ -77,13 +76,11 @@ def open_on_cluster(folder: str | os.PathLike[str], scheduler: str) -> Any:
 _clients: list[Any] = []
 
 
-def _read(
-    read: Callable[[Table], Part], reading: Mapping[str, Any], frame: Any, at: int
-) -> list[Part]:
+def _read(reading: Mapping[str, Any], frame: Any, at: int) -> list[Table]:
     """No part for an empty partition, and otherwise one."""
     if not len(frame):
         return []
-    return [read(replace(read_table(frame, (), **reading), place=f" of partition {at}"))]
+    return [replace(read_table(frame, (), **reading), place=f" of partition {at}")]
 
 
 def _join(merge: Callable[[Total, Total], Total], *found: list[Total]) -> list[Total]:

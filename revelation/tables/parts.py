@@ -12,12 +12,11 @@ Total = TypeVar("Total")
 
 
 def add(left: Any, right: Any) -> Any:
-    """Add numbers, arrays and whatever else has `+`, through any dicts and lists around them."""
-    if isinstance(left, dict):
-        return {key: add(value, right[key]) for key, value in left.items()}
-    if isinstance(left, list):
-        return [add(a, b) for a, b in zip(left, right, strict=True)]
-    return left + right
+    """Add numbers, arrays and whatever else has `+`, through any tuples and lists around them."""
+    if isinstance(left, tuple | list):
+        sums = [add(a, b) for a, b in zip(left, right, strict=True)]
+        return getattr(left, "_make", type(left))(sums)
+    return None if left is None else left + right
 
 
 class Parts(Protocol[Part_co]):
@@ -25,6 +24,10 @@ class Parts(Protocol[Part_co]):
         self, term: Callable[[Part_co], Total], merge: Callable[[Total, Total], Total] = add
     ) -> Total:
         """Apply `term` to each part, where the part lives, and merge the answers."""
+        ...
+
+    def map(self, step: Callable[[Part_co], Any]) -> Parts[Any]:
+        """The parts that `step` makes of these."""
         ...
 
 
@@ -38,3 +41,6 @@ class InMemory(Generic[Part]):
         self, term: Callable[[Part], Total], merge: Callable[[Total, Total], Total] = add
     ) -> Total:
         return term(self.whole)
+
+    def map(self, step: Callable[[Part], Any]) -> InMemory[Any]:
+        return InMemory(step(self.whole))

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 import revelation as rv
-from revelation.decisions.curse import excess
-from revelation.decisions.menu import Menu
+from revelation.decisions.candidates import Candidates
+from revelation.decisions.selection_bias import excess
 from revelation.tables.parts import add
 from tests.decisions.shops import PLAIN, PRICES, holds, offers, read, revenue
 from tests.evaluation.test_price_cases import table
@@ -104,15 +104,17 @@ def test_regret_is_that_of_a_linear_program(prices, logged, cost):
     price, knots = np.sort(prices).astype(float), np.array([-np.inf, 10, 20, 30, np.inf])
     known = np.array([1, *sorted(logged, reverse=True), 0])
     below, above = np.searchsorted(knots, price, "right") - 1, np.searchsorted(knots, price)
-    menu = Menu(None, None, price[:, None], price[:, None] - cost, None, None, None, None)
-    vars(menu)["demands"] = None, known[below, None], known[above, None]
+    candidates = Candidates(
+        None, None, price[:, None], price[:, None] - cost, None, None, None, None
+    )
+    vars(candidates)["demands"] = None, known[below, None], known[above, None]
     unit, ends = np.eye(len(price)), list(zip(known[above], known[below], strict=True))
     falling, gain = np.diff(unit, axis=0), unit * (price - cost)
     expected = [
         max(-linprog(own - rival, falling, 0 * price[1:], bounds=ends).fun for rival in gain)
         for own in gain
     ]
-    assert -menu.score("regret")[:, 0] == pytest.approx(expected, abs=1e-5)
+    assert -candidates.score("regret")[:, 0] == pytest.approx(expected, abs=1e-5)
 
 
 def test_an_allowed_price_beyond_the_log_is_flagged_only_if_it_could_win(quarters):
@@ -220,6 +222,9 @@ class Halves:
 
     def sum(self, term, merge=add):
         return reduce(merge, map(term, self.parts))
+
+    def map(self, step):
+        return Halves(list(map(step, self.parts)))
 
 
 def test_a_log_in_parts():

@@ -37,7 +37,7 @@ def straight(x, a):
 
 @pytest.mark.parametrize("name", rv.demand.FAMILIES)
 def test_every_family_is_monotone_under_its_prior(log, name):
-    design = Design.learn(log.sample, log.sample.weight)
+    design = Design.learn(log.sample.rows, log.sample.weight)
     x = design.customers(log.sample.features[::20], len(log.sample.features[::20]))
     a = design.prices(np.linspace(5, 90, 69)[:, None])
     with jax.enable_x64():
@@ -97,7 +97,7 @@ def test_the_dirichlet_family_gives_the_conjugate_posterior():
     columns = {"price": [10, 10], "bought": [1, 0], "n": [3, 9]}
     log = rv.read_log(columns, price="price", bought="bought", count="n")
     fit = rv.fit(log, family="dirichlet", inference="nuts")
-    draws = fit.posterior.totals(log.sample.features, np.array([[10.0]]), np.ones((1, 1)), 0)[1][0]
+    draws = fit.posterior.totals(log.sample.features, np.array([[10.0]]), np.ones((1, 1)), 0)[0]
     shares = [0.05, 0.5, 0.95]
     assert np.quantile(draws, shares) == approx(stats.beta.ppf(shares, 3 + 3, 1 + 9), abs=0.015)
 

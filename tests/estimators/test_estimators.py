@@ -13,7 +13,7 @@ from sklearn.preprocessing import PolynomialFeatures
 import revelation as rv
 from benchmarks import general_peers
 from benchmarks.general_logs import revealing, softmax_log
-from revelation.estimators.sequences import Bets
+from revelation.estimators.betting import Bets
 
 ROLES = {"action": "action", "reward": "reward", "propensity": "propensity"}
 

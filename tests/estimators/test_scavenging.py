@@ -13,7 +13,8 @@ from scipy.special import betaln
 
 import revelation as rv
 from benchmarks.general_logs import ad_pages, scheduled
-from revelation.estimators import scavenging, slates
+from revelation.estimators import scavenging
+from revelation.rewards import slots
 
 ROLES = {"action": "a", "reward": "r"}
 ADS = {"action": "ad", "reward": "click", "slot": "slot", "page": "page"}
@@ -117,7 +118,7 @@ def test_choosing_among_historical_policies():
 def test_slot_effects_cancel_the_quality_of_ads():
     shown = np.array([[900.0, 100, 0], [100, 900, 0], [0, 0, 50]])
     clicks = shown * np.outer([0.4, 0.1, 0.2], [1, 0.5, 0.3])
-    np.testing.assert_allclose(slates.slot_effects(shown, clicks), [1, 0.5, np.nan])
+    np.testing.assert_allclose(slots.slot_effects(shown, clicks), [1, 0.5, np.nan])
     assert clicks[:, 1].sum() / clicks[:, 0].sum() < 0.2
 
 

@@ -68,9 +68,10 @@ def test_a_random_target(policy):
 def test_dsjson_counts_its_actions(tmp_path, step, label):
     record = {"_label_cost": -1, **label, "a": [2, 1], "p": [0.8, 0.2]}
     log = dsjson(tmp_path, dict(list(record.items())[::step]))
-    assert log.actions.labels == (1, 2)
-    assert (log.action[0], log.reward[0], log.propensity[0]) == (1, 1, 0.8)
-    assert log.logging.shares[0, :2] == pytest.approx([0.2, 0.8])
+    rows = log.parts.whole
+    assert log.revelation.actions.labels == (1, 2)
+    assert (rows.action[0], rows.reward[0], rows.propensity[0]) == (1, 1, 0.8)
+    assert rows.logging.shares[0, :2] == pytest.approx([0.2, 0.8])
 
 
 def test_a_thinned_record_stands_for_those_dropped(tmp_path):

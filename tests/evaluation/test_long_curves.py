@@ -5,6 +5,7 @@ import pytest
 
 import revelation as rv
 from revelation.evaluation import between
+from revelation.evaluation.methods.demand import Demand
 from revelation.logs import sample
 
 
@@ -20,16 +21,16 @@ def test_prices_in_gaps_get_what_a_pass_over_every_row_gives(monkeypatch, rising
     log = rv.read_log(columns, price="price", bought="bought", features="x", rising=rising)
     prices, options = [15, 18, 20, 20.1, 25, 29.9, 33, 39, 44, 50], {"family": "plain"}
 
-    whole, ladders = [], between.ladders
+    whole, flat = [], Demand.flat
 
-    def counted(source, fit, targets, *more, **named):
-        whole.extend(target.rule for target in targets if source is log)
-        return ladders(source, fit, targets, *more, **named)
+    def counted(method, prices):
+        whole.extend(abs(prices) if method.log.parts is log.parts else [])
+        return flat(method, prices)
 
-    monkeypatch.setattr(between, "ladders", counted)
+    monkeypatch.setattr(Demand, "flat", counted)
     quick = rv.demand_curve(log, prices, **options).to_dict()
     assert sorted(whole) == [15, 20, 30, 40, 50]
-    monkeypatch.setattr(between, "_on_a_grid", lambda log, fit: False)
+    monkeypatch.setattr(between, "_on_a_grid", lambda method: False)
     full = rv.demand_curve(log, prices, **options).to_dict()
 
     assert quick["unsupported_share"] == pytest.approx(full["unsupported_share"])

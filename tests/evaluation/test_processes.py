@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import revelation as rv
-from revelation.evaluation.process_bounds import Sample, sharp_bounds
+from revelation.evaluation.minorants import Counts, sharp_bounds
 from revelation.processes import bandit_feedback, full_information, posted_price
 
 POPULATION = [0.2, 0.3, 0.4, 0.1]
@@ -69,7 +69,9 @@ def test_the_posterior_agrees_with_importance_sampling(process, prior):
     size, rng = len(process.rewards), np.random.default_rng(0)
     log = process.simulate(np.ones(size) / size, rows=30)
     masses = rng.dirichlet(np.full(size, prior), 200_000)
-    likelihood = np.prod((masses @ np.array(process.matrix(), float).T) ** log.totals, axis=1)
+    likelihood = np.prod(
+        (masses @ np.array(process.matrix(), float).T) ** log.parts.whole.totals, axis=1
+    )
     values = masses @ [reward[3] for reward in process.rewards]
     assert_law(rv.evaluate(log, 3, prior=prior).draws["value"], values, likelihood)
 
@@ -113,7 +115,7 @@ def test_the_bounds_interval_covers_a_value_at_its_very_end(
     truth, rng, misses = rewards @ population, np.random.default_rng(0), 0
     plausible = {None: rng.dirichlet(np.ones(4), 30)}
     for counts in rng.multinomial(rows, channel.probabilities(np.array(population)), logs):
-        samples = {None: Sample(channel, counts)}
+        samples = {None: Counts(channel, counts)}
         bounds = sharp_bounds(samples, {None: rewards}, plausible, (0, rewards.max()), 0.95)
         misses += not bounds.lower <= truth <= bounds.upper
     assert misses <= stats.binom(logs, 0.05).ppf(0.999)
@@ -169,7 +171,7 @@ def test_an_evaluation_past_its_limit_is_refused():
 
 def test_shifting_many_pairs_at_once_keeps_the_posterior(monkeypatch):
     """Records show a value or only that it is at least some value, so each hazard is a beta."""
-    from revelation.evaluation.process_sampler import Chains
+    from revelation.rewards.chains import Chains
 
     monkeypatch.setattr(Chains, "_augment", lambda self: None)
     monkeypatch.setattr(Chains, "_exchange", lambda self, fitted: None)

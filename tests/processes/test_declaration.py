@@ -130,7 +130,8 @@ def test_simulated_records_follow_the_law(case):
     expected = np.array([case.law[r.action, r.seen] for r in case.process.records], float)
     chances = np.clip(expected @ np.array(case.population, float), 0, 1)
     assert np.all(
-        abs(log.totals - rows * chances) <= 5 * np.sqrt(rows * chances * (1 - chances)) + 1e-6
+        abs(log.parts.whole.totals - rows * chances)
+        <= 5 * np.sqrt(rows * chances * (1 - chances)) + 1e-6
     )
 
 
@@ -138,7 +139,9 @@ def test_own_records_are_counted_and_the_first_impossible_one_is_named():
     process = posted_price([10, 20, 30], {10: 0.5, 30: 0.5})
     sale, refusal = (10, {10: 10}), (30, {30: 0})
     log = process.log([sale, refusal, sale], counts=[2, 5, 1])
-    assert {r.action: n for r, n in zip(process.records, log.totals, strict=True) if n} == {
+    assert {
+        r.action: n for r, n in zip(process.records, log.parts.whole.totals, strict=True) if n
+    } == {
         10: 3,
         30: 5,
     }

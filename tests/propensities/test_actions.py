@@ -109,15 +109,15 @@ def test_the_reward_range_sets_the_bounds_and_is_stated():
 
 
 def test_a_propensity_model_that_clearly_loses_is_not_fitted_to_every_fold(monkeypatch):
-    from revelation.estimators import bandit_support
+    from revelation.propensities import actions
 
-    names, fitted = [], bandit_support.fitted
+    names, fitted = [], actions.fitted
 
     def counted(model, *data):
         names.append(type(model).__name__)
         return fitted(model, *data)
 
-    monkeypatch.setattr(bandit_support, "fitted", counted)
+    monkeypatch.setattr(actions, "fitted", counted)
     random, rows = np.random.default_rng(0), 20_000
     columns = {"x": random.random(rows), "a": random.integers(2, size=rows), "r": np.zeros(rows)}
     result = rv.evaluate(rv.read_log(columns, action="a", reward="r", features="x"), {"one": 1})

@@ -27,13 +27,20 @@ def read(tmp_path_factory):
 
 
 def triples(log):
-    return list(zip(log.actions.column(log.action), log.reward, log.propensity, strict=True))
+    return list(
+        zip(
+            log.revelation.actions.column(log.parts.whole.action),
+            log.parts.whole.reward,
+            log.parts.whole.propensity,
+            strict=True,
+        )
+    )
 
 
 def test_single_line_text(read):
     log = read("2:-1:0.25 'tag|user age:30 city=Oslo\n| age:1\n1:0.5:0.75 | rain\n", "vw")
     assert triples(log) == [(2, 1, 0.25), (1, -0.5, 0.75)]
-    assert log.features.to_dict(as_series=False) == {
+    assert log.parts.whole.features.to_dict(as_series=False) == {
         "age": [30, 0],
         "city": ["oslo", None],
         "rain": [0, 1],
@@ -68,7 +75,7 @@ def test_gzip(tmp_path):
 )
 def test_vowpal_wabbits_own_samples(shared_data, name, rows, actions, first):
     log = rv.read_log(shared_data / "vw" / name, format="dsjson" if "json" in name else "vw")
-    assert (log.rows, len(log.actions)) == (rows, actions)
+    assert (log.rows, len(log.revelation.actions)) == (rows, actions)
     assert triples(log)[0] == pytest.approx(first)
 
 
@@ -102,7 +109,9 @@ def read_or_refused(read, content, format):
         log = read(content, format)
     except rv.InputError as error:
         return bool(str(error))
-    sound = ((log.propensity > 0) & (log.propensity <= 1)).all() and np.isfinite(log.reward).all()
+    sound = (
+        (log.parts.whole.propensity > 0) & (log.parts.whole.propensity <= 1)
+    ).all() and np.isfinite(log.parts.whole.reward).all()
     return sound and json.dumps(rv.evaluate(log, "uniform").to_dict(), allow_nan=False)
 
 
@@ -175,7 +184,7 @@ def test_a_feedback_dict_with_positions():
     action_dist = np.zeros((2, 3, 2))
     action_dist[:, :2] = [[0.9, 0.3], [0.1, 0.7]]
     log = rv.read_log(feedback)
-    assert log.features.columns == ["position", "x0"]
+    assert log.parts.whole.features.columns == ["position", "x0"]
     ips = rv.evaluate(log, {"p": action_dist})["p"].estimators["ips"]
     assert ips.estimate == pytest.approx((0.3 / 0.5 + 0.1 / 0.25) / 2)
     with pytest.raises(rv.InputError, match="Column 'action', row 2: 3"):
@@ -188,7 +197,7 @@ def test_a_context_that_is_an_id_is_left_out_with_a_note():
     rows = np.arange(100)
     context = np.column_stack([rows, rows % 7])
     log = rv.read_log({"n_actions": 2, "action": rows % 2, "reward": rows % 3, "context": context})
-    assert log.features.columns == ["x1"]
+    assert log.parts.whole.features.columns == ["x1"]
     assert "'x0' is not used as a feature" in log.notes[-1]
 
 

@@ -15,7 +15,8 @@ import pytest
 import revelation as rv
 from revelation.cli.app import main
 from revelation.estimators.intervals import Bounds, Estimate
-from revelation.evaluation.result import Lift, PolicyResult, Result
+from revelation.evaluation.policy_result import Lift, PolicyResult
+from revelation.evaluation.result import Result
 from revelation.reporting import wording
 
 WIDTHS = (1200, 360)

@@ -15,7 +15,7 @@ import revelation as rv
 from revelation.cli.app import main
 from revelation.demand import priors
 from revelation.demand.families import FAMILIES
-from revelation.estimators.price_rules import Regression
+from revelation.propensities.price_rules import Regression
 from revelation.saving import fits, support
 from revelation.tables.encoding import LevelMean
 
@@ -76,7 +76,7 @@ def test_segments_level_means_and_list_prices_are_kept(path):
     frame["bought"] = rng.uniform(20, 60, 900) > price
     log = rv.read_log(frame, price="price", bought="bought", features=["town", "listed"])
     fit = rv.fit(log, family="plain", prior_scales={"linear": 0.3})
-    comparable = fit.support.comparable
+    comparable = fit.logging.comparable
     assert all([comparable.anchor.feature, comparable.tree.splits, comparable.usual])
     assert LevelMean in map(type, comparable.encoding.columns)
     rv.save(fit, path)

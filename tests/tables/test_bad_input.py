@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import revelation as rv
-from revelation.logs.targets import checked
+from tests.tables.policies import prices
 
 OFFERS = {"price": "price", "bought": "bought"}
 ENDS = {"lower": "low", "upper": "high"}
@@ -98,11 +98,10 @@ def test_a_feature_that_sets_the_price_is_kept_and_noted(clean):
 @pytest.mark.parametrize("rule", [[1, 2], 1j, 10**400, None, np.datetime64("2026"), {"a": 1}])
 def test_an_object_that_is_no_policy(clean, rule):
     with pytest.raises(rv.InputError, match="Policy 'p'"):
-        checked(rv.read_log(clean, **OFFERS), "p", rule)
+        prices(rv.read_log(clean, **OFFERS), rule)
 
 
 def test_a_function_that_reorders_the_rows_still_prices_each_its_own(clean):
-    log = rv.read_log(clean, **OFFERS)
     pandas = rv.read_log(clean.to_pandas(), **OFFERS)
-    target = checked(pandas, "p", lambda frame: frame.sort_values("spend")["spend"])
-    assert target.prices(log.parts.whole).tolist() == clean["spend"].to_list()
+    charged = prices(pandas, lambda frame: frame.sort_values("spend")["spend"])
+    assert charged.tolist() == clean["spend"].to_list()

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 
 import revelation as rv
-from revelation.logs.targets import checked, margins
 from revelation.tables.expressions import FUNCTIONS, Expression
+from tests.tables import policies
 
 FRAME = {
     "Offered": [10, 20],
@@ -41,12 +41,12 @@ def log():
     ],
 )
 def test_what_an_expression_computes(log, text, prices):
-    assert checked(log, "p", text).prices(log.parts.whole).tolist() == pytest.approx(prices)
+    assert policies.prices(log, text).tolist() == pytest.approx(prices)
 
 
 def test_the_margin_is_taken_at_the_new_price(log):
     offers = log.parts.whole
-    assert margins(offers, offers.price + 1).tolist() == [7, 21]
+    assert log.revelation.tariff.margins(offers, offers.price + 1).tolist() == [7, 21]
 
 
 def test_every_listed_function_is_accepted():
@@ -94,7 +94,7 @@ def bait(tmp_path):
 def test_a_policy_or_a_margin_reaches_nothing(log, bait, attempt):
     text = attempt.format(**bait)
     with pytest.raises(rv.InputError, match="Policy 'p'"):
-        checked(log, "p", text)
+        policies.prices(log, text)
     with pytest.raises(rv.InputError, match="The margin"):
         rv.read_log(FRAME, price="offered", bought="bought", margin=text)
 

@@ -102,7 +102,7 @@ def offers(source, **keywords):
 def test_each_form_gives_the_clean_log(clean, written, name):
     path = written(FORMS[name](clean), name)
     found = offers(path, **ROLES)
-    general = rv.read_log(path, action="price", reward="bought", **ROLES)
+    general = rv.read_log(path, action="price", reward="bought", **ROLES).parts.whole
     features = clean.select(
         "spend", pl.col("region").str.to_lowercase(), pl.col("member").cast(pl.Float64)
     )
@@ -111,7 +111,11 @@ def test_each_form_gives_the_clean_log(clean, written, name):
         assert outcome.tolist() == clean["bought"].to_list()
         assert log.propensity.tolist() == clean["chance"].to_list()
     assert found.price.tolist() == clean["price"].to_list()
-    assert general.actions.labels == (999.5, 1250.25, 2000.75)
+    assert rv.read_log(path, action="price", reward="bought").revelation.actions.labels == (
+        999.5,
+        1250.25,
+        2000.75,
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import revelation as rv
 from revelation.cli.flags import pairs, policies
-from revelation.logs.targets import checked
 from revelation.tables.amounts import amounts
+from tests.tables.policies import prices
 
 ODD = [
     "",
@@ -138,7 +138,7 @@ def log():
 @given(st.lists(st.sampled_from(TOKENS), max_size=6).map(" ".join) | st.text(max_size=8))
 def test_any_expression(log, text):
     with suppress(rv.InputError):
-        assert np.isfinite(checked(log, "p", text).prices(log.parts.whole)).all()
+        assert np.isfinite(prices(log, text)).all()
 
 
 @given(st.lists(st.text("ab=, 1.", max_size=6), max_size=3))

@@ -9,7 +9,9 @@ import polars as pl
 import pytest
 
 import revelation as rv
-from revelation.logs.targets import Target
+from revelation.logs.policies import Policy
+from revelation.logs.price_policies import Tariff
+from revelation.logs.roles import Roles
 from revelation.saving import logs as saved_logs
 from revelation.tables.features import features_like
 from revelation.tables.sources import read_table
@@ -21,6 +23,10 @@ def offers(frame, columns, **keywords):
     frame = frame.with_columns(pl.Series(name, values) for name, values in columns.items())
     keywords.setdefault("features", list(columns))
     return rv.read_log(frame, price="price", bought="bought", **keywords).parts.whole
+
+
+def prices(rows, rule):
+    return Tariff.of(Roles()).prices(rows, Policy("", rule))
 
 
 def messages(**columns):
@@ -42,7 +48,7 @@ GENERAL = {"action": "sent", "reward": "click", "logging": {"sms": 0.5, "email":
 def test_any_spelling_of_a_date_is_that_date(clean, form):
     spelled = offers(clean, {"day": ["N/A", *(form.format(day) for day in DAYS[1:])]})
     assert spelled.features.equals(offers(clean, {"day": [None, *DAYS[1:]]}).features)
-    late = Target("", "if(day >= '2026-01-10', 2, 1)").prices(spelled)
+    late = prices(spelled, "if(day >= '2026-01-10', 2, 1)")
     assert late.tolist() == [1] + [1 + (day >= date(2026, 1, 10)) for day in DAYS[1:]]
 
 
@@ -96,7 +102,7 @@ def test_a_running_test_is_read_in_time_order():
 def test_letter_case_makes_no_new_category(clean, test):
     typed = offers(clean, {"kind": ["Trade", "RETAIL", "TRADE", "retail", "trade", "Retail"] * 20})
     assert typed.features.equals(offers(clean, {"kind": ["Trade", "Retail"] * 60}).features)
-    assert Target("", f"if({test}, 2, 1)").prices(typed).tolist() == [2, 1] * 60
+    assert prices(typed, f"if({test}, 2, 1)").tolist() == [2, 1] * 60
 
 
 def test_letter_case_makes_no_new_action():
@@ -133,7 +139,7 @@ def test_the_command_declares_categories(clean, written):
     log = LogFlags(price="price", bought="bought", categories=["TILL,member"]).read(path)
     assert dict(log.sample.features.schema) == {"TILL": pl.String, "member": pl.String}
     general = rv.read_log(messages(till=[7, 12] * 60), **GENERAL, categories="till")
-    assert set(general.features["till"]) == {"7", "12"}
+    assert set(general.sample.features["till"]) == {"7", "12"}
 
 
 def test_new_customers_are_spelled_as_the_log_was(clean):

@@ -15,10 +15,13 @@ from sklearn.linear_model import LogisticRegression
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.estimators.crossfit import fitted
-from revelation.evaluation.bandit import Models
-from revelation.logs.bandit_actions import Chances
-from revelation.logs.bandit_log import BanditLog
+from revelation.evaluation.methods.regression import Regression
+from revelation.evaluation.options import Options
+from revelation.logs.actions import Probabilities
+from revelation.logs.folds import fitted
+from revelation.logs.log import Log
+from revelation.logs.rewards import Rewards, tally
+from revelation.processes.kinds.unordered import GeneralLog, Unordered
 from revelation.tables.encoding import Encoding
 from revelation.tables.features import features_like
 from revelation.tables.sources import read_table
@@ -42,7 +45,7 @@ class Examples:
     #: Scaled to [0, 1].
     reward: Array
     propensity: Array
-    logging: Chances
+    logging: Probabilities
 
     def counted(self, count: Array) -> Examples:
         """With other counts, and without the rewards of rows whose count is 0."""
@@ -63,18 +66,19 @@ class Learner(BaseEstimator, ABC):
     @abstractmethod
     def _learn(self, examples: Examples) -> Decide: ...
 
-    def fit(self, log: BanditLog) -> Self:
+    def fit(self, log: GeneralLog) -> Self:
         """Propensities that the log lacks are estimated, as in `evaluate`."""
-        if not isinstance(log, BanditLog) or log.slot is not None:
+        if not isinstance(log, Log) or not isinstance(log.revelation, Unordered) or log.roles.slot:
             raise InputError("A learner fits a log from read_log(..., action=..., reward=...).")
-        if log.sets and not self.takes_sets:
+        rows = log.in_memory("A learner")
+        if not isinstance(rows.owner, slice) and not self.takes_sets:
             raise InputError(f"{type(self).__name__} needs one action a row. Use FilterOffsetTree.")
-        if (size := np.count_nonzero(log.times)) > MAX_ACTIONS:
+        if (size := np.count_nonzero(tally(log).times)) > MAX_ACTIONS:
             raise InputError(f"There are {size:,} actions; a learner's limit is {MAX_ACTIONS:,}.")
-        self.actions_, self.schema_ = log.actions, log.features.schema
-        self.encoding_ = Encoding.learn(log.features, log.count + 1e-12)
+        self.actions_, self.schema_ = log.revelation.actions, rows.features.schema
+        self.encoding_ = Encoding.learn(rows.features, rows.count + 1e-12)
         self.decide_ = self._learn(self._examples(log))
-        self.trained_on_ = _fingerprint(log)
+        self.trained_on_ = _fingerprint(rows)
         return self
 
     def predict(self, frame: Any) -> Array:
@@ -82,43 +86,51 @@ class Learner(BaseEstimator, ABC):
         if not hasattr(self, "decide_"):
             raise InputError(f"This {type(self).__name__} is not fitted yet. Call fit(log) first.")
         names = list(self.schema_)
-        table = frame.table if isinstance(frame, BanditLog) else read_table(frame, names)
+        table = (
+            frame.in_memory("A learner").table
+            if isinstance(frame, Log)
+            else read_table(frame, names)
+        )
         return self.actions_.column(self.decide_(self._matrix(self._features(table), len(table))))
 
     __call__ = predict
 
-    def choices(self, log: BanditLog) -> tuple[Array, tuple[str, ...]]:
+    def choices(self, log: GeneralLog) -> tuple[Array, tuple[str, ...]]:
         """Its actions for `evaluate`, and any notes. No row is scored by a model that saw it."""
-        chosen, log = self.predict(log), replace(log, features=self._features(log.table))
-        if not np.isin(_fingerprint(log), self.trained_on_).any():
+        chosen, roles = self.predict(log), replace(log.roles, features=tuple(self.schema_))
+        log = replace(
+            log.map(lambda part: replace(part, features=self._features(part.table))), roles=roles
+        )
+        rows = log.in_memory("A learner")
+        if not np.isin(_fingerprint(rows), self.trained_on_).any():
             return chosen, ()
-        if log.count.max() > 1 and not log.thinned:
+        if rows.count.max() > 1 and not rows.thinned:
             raise InputError(
                 "This learner was fitted to these rows, and a count table cannot be cross-fitted. "
                 "Evaluate it on another log, or give each customer a row."
             )
         examples, random = self._examples(log), np.random.default_rng(self.seed)
-        unit = np.arange(len(log)) if log.cluster is None else log.cluster
+        unit = np.arange(len(rows)) if rows.cluster is None else rows.cluster
         fold = random.permutation(unit.max() + 1)[unit] % _FOLDS
-        action = np.zeros(len(log), np.intp)
+        action = np.zeros(len(rows), np.intp)
         for held in (fold == number for number in np.unique(fold)):
-            if len((others := examples.counted(log.count * ~held)).row):
+            if len((others := examples.counted(rows.count * ~held)).row):
                 action[held] = self._learn(others)(examples.matrix[held])
         note = f"It was fitted to these rows, so it is scored by refitting on {_FOLDS} folds."
-        return log.actions.column(action), (note,)
+        return log.revelation.actions.column(action), (note,)
 
-    def _examples(self, log: BanditLog) -> Examples:
-        support = Models(log, self.seed).support
-        shares = Chances(log.times[None] / log.count.sum())
+    def _examples(self, log: GeneralLog) -> Examples:
+        rows, logging = log.in_memory("A learner"), Regression(log, Options(seed=self.seed)).logging
+        support = logging.support(rows)
         return Examples(
-            self._matrix(log.features, len(log)),
-            log.count,
-            log.row,
-            log.action,
-            log.unit_reward,
-            np.maximum(support.propensity, support.threshold),
-            support.logging or shares,
-        ).counted(log.count)
+            self._matrix(rows.features, len(rows)),
+            rows.count,
+            np.arange(len(rows))[rows.owner],
+            rows.action,
+            log.revelation.to_unit(rows.reward),
+            np.maximum(support.propensity, logging.threshold),
+            support.probabilities or Probabilities(tally(log).times[None] / rows.count.sum()),
+        ).counted(rows.count)
 
     def _features(self, table: Table) -> pl.DataFrame:
         return features_like(table, self.schema_)
@@ -142,11 +154,9 @@ def always(action: int, matrix: Array) -> Array:
     return np.full(len(matrix), action)
 
 
-def _fingerprint(log: BanditLog) -> Array:
+def _fingerprint(rows: Rewards) -> Array:
     """Hashes to know these rows by: of the whole log, and of each row if no two are alike."""
-    columns = [*log.features, *log.contents]
-    rows = pl.DataFrame({str(at): column for at, column in enumerate(columns)})
-    hashes = rows.hash_rows().to_numpy()
+    hashes = replace(rows, propensity=None, unit=None).keys().hash_rows().to_numpy()
     distinct = np.unique(hashes)
-    telling = log.features.width and log.features.n_unique() > max(0.999 * len(log), 20)
+    telling = rows.features.width and rows.features.n_unique() > max(0.999 * len(rows), 20)
     return np.append(distinct if telling else distinct[:0], hashes.sum())

@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 from revelation.arrays import Array
 from revelation.decisions.learners.base import Decide, Examples, Learner, always
 from revelation.errors import InputError
-from revelation.estimators.crossfit import fitted
+from revelation.logs.folds import fitted
 
 
 class ArgmaxRegression(Learner):

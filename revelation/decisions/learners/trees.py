@@ -19,7 +19,7 @@ from revelation.decisions.learners.base import Decide, Examples, Learner, always
 
 
 @dataclass(frozen=True)
-class Side:
+class Entrant:
     """One input of a node, for each row that reveals either input."""
 
     action: Array
@@ -28,7 +28,7 @@ class Side:
     reward: Array
     propensity: Array
     #: The input's probability of being revealed, known or estimated, in every row.
-    chance: Array
+    probability: Array
 
 
 class _Tournament(Learner):
@@ -36,7 +36,7 @@ class _Tournament(Learner):
         self.classifier, self.seed = classifier, seed
 
     @abstractmethod
-    def _gain(self, left: Side, right: Side, count: Array) -> Array: ...
+    def _gain(self, left: Entrant, right: Entrant, count: Array) -> Array: ...
 
     def _learn(self, examples: Examples) -> Decide:
         return self._node(examples, np.unique(examples.action), np.arange(len(examples.row)))[0]
@@ -56,7 +56,7 @@ class _Tournament(Learner):
         if not len(rows):
             return halves[0]
         matrix, count = examples.matrix[rows], examples.count[rows]
-        left, right = (_side(examples, rows, decide(matrix), won) for decide, won in halves)
+        left, right = (_entrant(examples, rows, decide(matrix), won) for decide, won in halves)
         gain = self._gain(left, right, count)
         if not len(used := np.flatnonzero(gain)):
             return halves[0]
@@ -70,7 +70,7 @@ class _Tournament(Learner):
 class CostSensitive(_Tournament):
     """Cost-sensitive classification by the filter tree. A revealed action costs −r/p, others 0."""
 
-    def _gain(self, left: Side, right: Side, count: Array) -> Array:
+    def _gain(self, left: Entrant, right: Entrant, count: Array) -> Array:
         return left.reward / left.propensity - right.reward / right.propensity
 
 
@@ -84,11 +84,11 @@ class FilterOffsetTree(_Tournament):
     are revealed independently.
     """
 
-    def _gain(self, left: Side, right: Side, count: Array) -> Array:
+    def _gain(self, left: Entrant, right: Entrant, count: Array) -> Array:
         both = left.revealed & right.revealed
         sides = (left, right), (right, left)
         alone = [1 - _joined(one, other, count) for one, other in sides]
-        u, w = left.chance * alone[0], right.chance * alone[1]
+        u, w = left.probability * alone[0], right.probability * alone[1]
         offsets = [
             side.revealed * (side.reward - 0.5) / (side.propensity * np.maximum(share, 1e-9))
             for side, share in zip((left, right), alone, strict=True)
@@ -108,7 +108,7 @@ class OffsetTree(FilterOffsetTree):
     takes_sets = False
 
 
-def _side(examples: Examples, rows: Array, action: Array, won: Array) -> Side:
+def _entrant(examples: Examples, rows: Array, action: Array, won: Array) -> Entrant:
     place = np.searchsorted(rows, examples.row[won])
     revealed, reward, propensity = (
         np.zeros(len(rows), bool),
@@ -117,18 +117,18 @@ def _side(examples: Examples, rows: Array, action: Array, won: Array) -> Side:
     )
     revealed[place], reward[place] = True, examples.reward[won]
     propensity[place] = examples.propensity[won]
-    return Side(action, revealed, reward, propensity, examples.logging.at(rows, action))
+    return Entrant(action, revealed, reward, propensity, examples.logging.at(rows, action))
 
 
-def _joined(one: Side, other: Side, count: Array) -> Array:
-    """P(other is revealed | one is, x), as a multiple of the other's chance for each pair."""
+def _joined(one: Entrant, other: Entrant, count: Array) -> Array:
+    """P(other is revealed | one is, x), as a multiple of the other's probability for each pair."""
     pair = np.unique(one.action * (other.action.max() + 1) + other.action, return_inverse=True)[1]
     seen = count * one.revealed
     together, apart = (
         np.bincount(pair, seen * other.revealed),
-        np.bincount(pair, seen * other.chance),
+        np.bincount(pair, seen * other.probability),
     )
-    return np.minimum(other.chance * (together / np.maximum(apart, 1e-300))[pair], 1.0)
+    return np.minimum(other.probability * (together / np.maximum(apart, 1e-300))[pair], 1.0)
 
 
 def _play(model: Any, left: Decide, right: Decide, matrix: Array) -> Array:

@@ -1,0 +1,124 @@
+"""What each of some customers would yield at each candidate price, under each objective."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial, reduce
+
+import numpy as np
+
+from revelation.arrays import Array
+from revelation.demand import gaps
+from revelation.evaluation.fit import Fit
+from revelation.logs.offers import Offers
+from revelation.logs.price_policies import Tariff
+from revelation.logs.prices import same, up
+from revelation.processes.kinds.valuations import PriceLog
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Each array is shaped (candidate, customer), and prices rise along the first axis."""
+
+    fit: Fit
+    offers: Offers
+    price: Array
+    margin: Array
+    #: The nearest prices that the customer could have been offered; infinite where there is none.
+    below: Array
+    above: Array
+    #: Whether the price was logged, or lies among close continuously varying ones.
+    supported: Array
+    #: Whether anybody at all was seen to accept this price or a higher one.
+    sold: Array
+
+    @classmethod
+    def of(
+        cls, fit: Fit, tariff: Tariff, offers: Offers, prices: Array, top_sale: float
+    ) -> Candidates:
+        """`prices` has a line for each candidate, of one price or of one for each customer."""
+        price = np.broadcast_to(prices, (len(prices), len(offers)))
+        support = fit.logging.support(offers)
+        sides = list(map(support.nearest, price))
+        below, above = (np.array([pair[at].price for pair in sides]) for at in (0, 1))
+        close = np.array([support.close(*pair) for pair in sides])
+        margin = np.array([tariff.margins(offers, line) for line in price])
+        supported = close | (same(below, price) & same(above, price))
+        return cls(fit, offers, price, margin, below, above, supported, price <= up(top_sale))
+
+    def mean(self, values: Array) -> Array:
+        """Over the customers."""
+        return values @ self.offers.count / self.offers.count.sum()
+
+    @cached_property
+    def covered(self) -> Array:
+        """Whether the price lies within the customer's logged range."""
+        return np.isfinite(self.below) & np.isfinite(self.above)
+
+    @cached_property
+    def demands(self) -> tuple[Array, Array, Array]:
+        """The model's demand at the price, and at the supported prices below and above it."""
+        read = partial(self.fit.posterior.demand, self.offers.features, len(self.offers))
+        own = read(self.price)
+        top, bottom = own.copy(), own.copy()
+        for found, end in ((top, self.below), (bottom, self.above)):
+            if (other := ~same(end, self.price).all(axis=1)).any():
+                found[other] = read(end[other])
+        return own, top, bottom
+
+    @cached_property
+    def worst(self) -> Array:
+        return np.minimum(self.margin * self.demands[1], self.margin * self.demands[2])
+
+    @cached_property
+    def best(self) -> Array:
+        return np.maximum(self.margin * self.demands[1], self.margin * self.demands[2])
+
+    @cached_property
+    def cautious(self) -> Array:
+        """The posterior mean where the price is supported, and the worst case elsewhere."""
+        return np.where(self.supported, self.margin * self.demands[0], self.worst)
+
+    @property
+    def informing(self) -> Array:
+        """The price whose demand decides `cautious`."""
+        return np.where(
+            self.supported, self.price, np.where(self.margin >= 0, self.above, self.below)
+        )
+
+    def score(self, objective: str) -> Array:
+        """What each customer's own price should maximise."""
+        if objective == "regret":
+            rivals = (self.best[at] - self.slack(at) for at in range(len(self.price)))
+            return self.worst - reduce(np.maximum, rivals)
+        if objective == "mean":
+            own, top, bottom = self.demands
+            modelled = (top - own) / np.maximum(top - bottom, 1e-12)
+            passed = gaps.passed(self.price, self.below, self.above, modelled)
+            return self.margin * (top - passed * (top - bottom))
+        return if_sold(self.worst if objective == "worst" else self.cautious, self.sold)
+
+    def slack(self, rival: int) -> Array:
+        """How much less than `best[rival] − worst` the regret of each price can really be.
+
+        The rival at its best and a price at its worst may need demand to rise between the two.
+        The worst case that monotone demand allows then has one demand at both.
+        """
+        (_, top, bottom), margin = self.demands, self.margin
+        theirs = np.where(margin[rival] >= 0, top[rival], bottom[rival])
+        ours = np.where(margin >= 0, bottom, top)
+        way = np.sign(rival - np.arange(len(margin)))[:, None]
+        rises = (way * (theirs - ours) > 0) | (way == 0)
+        more = margin[rival] - margin
+        shared = np.where(more >= 0, np.minimum(top, top[rival]), np.maximum(bottom, bottom[rival]))
+        return rises * (self.best[rival] - self.worst - more * shared)
+
+
+def if_sold(score: Array, sold: Array) -> Array:
+    """Above the highest sale, whatever demand the model sees is the prior's."""
+    return np.where(sold, score, np.minimum(score, 0.0))
+
+
+def top_sale(log: PriceLog) -> float:
+    """The highest price that anybody was seen to accept."""
+    return log.parts.sum(lambda part: float(part.lower[part.count > 0].max(initial=-np.inf)), max)

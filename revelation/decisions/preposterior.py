@@ -1,0 +1,74 @@
+"""Run a planned price test on imagined customers, and evaluate the log that it would leave."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from revelation.arrays import Array
+from revelation.evaluation.evaluate import answer
+from revelation.evaluation.methods.demand import Demand
+from revelation.evaluation.options import Options
+from revelation.evaluation.result import Result
+from revelation.logs.log import Log
+from revelation.logs.offers import Offers
+from revelation.processes.kinds.valuations import observe
+from revelation.tables.parts import InMemory
+
+#: With more customers than this, a row stands for several.
+_ROWS = 100_000
+
+
+def rehearse(
+    now: Result,
+    rules: Mapping[str, Any],
+    prices: Array,
+    customers: Array,
+    demand: Array,
+    rng: np.random.Generator,
+    options: Options,
+    alone: bool,
+) -> Result:
+    """`demand` is the share who accept each of `prices` in this imagined world.
+
+    New customers are drawn from the log's. A rule that is an array has an entry for each old row.
+    With `alone`, the old rows are left out.
+    """
+    old: Offers = now.log.in_memory("A design")
+    rows = np.maximum(customers * min(_ROWS / customers.sum(), 1.0), 1).astype(int)
+    arm = np.repeat(np.arange(len(prices)), rows)
+    size = np.concatenate(
+        [np.diff(np.linspace(0, n, m + 1).round()) for n, m in zip(customers, rows, strict=True)]
+    )
+    source = rng.choice(len(old), len(arm), p=old.count / old.count.sum())
+    modelled = now.fit.posterior.demand(old.take(source).features, len(arm), prices[arm][None])[0]
+    mean, wanted = (np.bincount(arm, modelled) / rows)[arm].clip(1e-9, 1 - 1e-9), demand[arm]
+    # The model says who buys, and the imagined world how many.
+    probability = np.where(
+        wanted < mean, modelled * wanted / mean, 1 - (1 - modelled) * (1 - wanted) / (1 - mean)
+    )
+    sales = rng.binomial(size.astype(np.int64), probability.clip(0, 1))
+    count = np.r_[sales, size - sales]
+    new = np.flatnonzero(count)
+    who, bought = new % len(arm), new < len(arm)
+    kept = np.arange(0 if alone else len(old))
+    at, price = np.r_[kept, source[who]], prices[arm[who]]
+    lower, upper = observe(price, bought)
+    pooled = old.take(
+        at,
+        lower=np.r_[old.lower[kept], lower],
+        upper=np.r_[old.upper[kept], upper],
+        count=np.r_[old.count[kept], count[new]],
+        cluster=None if old.cluster is None else np.r_[old.cluster[kept], len(old) + new],
+        propensity=None,
+        logging=None,
+        listed=(),
+    )
+    tariff = now.log.revelation.tariff
+    roles = replace(tariff.roles, features=tariff.context, propensity=None, logging=None)
+    revelation = replace(now.log.revelation, tariff=replace(tariff, roles=roles))
+    policies = {n: rule[at] if isinstance(rule, np.ndarray) else rule for n, rule in rules.items()}
+    return answer(Demand(Log(revelation, roles, InMemory(pooled)), options), policies)

@@ -1,0 +1,1 @@
+"""The methods that give a value: one for each kind of outcome model."""

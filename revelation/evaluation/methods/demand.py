@@ -1,0 +1,219 @@
+"""For a price log: the posterior of monotone demand."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from revelation.arrays import Array
+from revelation.demand import gaps, npmle
+from revelation.demand.outcomes import DemandFit
+from revelation.estimators.estimator import Estimator, Setting
+from revelation.evaluation.checks import policy_dependence
+from revelation.evaluation.draws import Scores
+from revelation.evaluation.fit import Fit, fitted
+from revelation.evaluation.ladder import Ladder
+from revelation.evaluation.methods.method import Account, Method, Value
+from revelation.evaluation.options import Options
+from revelation.evaluation.policy_result import PolicyResult
+from revelation.evaluation.sums import Question, Reliance
+from revelation.evaluation.value import PosteriorValue, own_error, own_residual
+from revelation.logs.batch import BLOCK
+from revelation.logs.log import Log, price_log
+from revelation.logs.policies import Policy
+from revelation.processes.kinds.valuations import PriceLog
+from revelation.progress import track
+
+#: Rows × prices: the most in a log for which the 𝒮′ estimator is summed, and in one block.
+MAX_CELLS, _BLOCK_CELLS = 200_000_000, 2_000_000
+
+
+class Demand(Method):
+    takes = ("family", "prior_scales", "inference", "fit", "shrinkage", "switch")
+    name = "demand posterior"
+    log: PriceLog
+
+    def __init__(self, log: Log[Any, Any], options: Options) -> None:
+        super().__init__(price_log(log), options)
+        self._fitted_log, self.tariff = self.log, self.log.revelation.tariff
+
+    @cached_property
+    def fit(self) -> Fit:
+        return fitted(self._fitted_log, self.options)
+
+    @property
+    def logging(self) -> Any:
+        return self.fit.logging
+
+    def on(self, log: PriceLog) -> Demand:
+        """The same fit, summed over other rows or with another margin."""
+        other = Demand(self._fitted_log, self.options)
+        other.log, other.fit = log, self.fit
+        return other
+
+    def counting_sales(self) -> Demand:
+        revelation = replace(self.log.revelation, tariff=replace(self.tariff, margin=None))
+        return self.on(replace(self.log, revelation=revelation))
+
+    def flat(self, prices: Array) -> list[Ladder]:
+        """A ladder for each flat price, in the log's stored direction."""
+        rows, only = self.log.sample.rows, self.log.sample.complete
+        policies = [Policy(f"{price:g}", float(price)) for price in self.tariff.sign * prices]
+        if only and np.ptp(rows.ends[0]) <= 1e-6 * np.abs(rows.ends[0]).max():
+            policies = list(map(self.checked, policies))  # One may be the logging policy.
+        return list(self.ladders([Question(p, self._reliance(False, False)) for p in policies]))
+
+    def question(self, policy: Policy) -> Question:
+        if policy.on_policy:
+            return Question(policy)
+        dependence = policy_dependence(self.log, self.fit.posterior, self.fit.design_effect, policy)
+        reliance, notes = self._reliance(dependence.follows, dependence.unseen), []
+        if dependence.follows and reliance is Reliance.REVEALED:
+            notes.append(
+                "It follows the logged price, and the features do not explain "
+                f"{'its own price' if dependence.unseen else 'the logged one'}. "
+                "Add what does as a feature."
+            )
+        elif dependence.unseen:
+            notes.append(
+                "Its price depends on something that is not among the features, so its value rests "
+                "on the doubly robust estimate. Add that as a feature to narrow the interval."
+            )
+        return Question(replace(policy, follows=dependence.follows), reliance, tuple(notes))
+
+    def _reliance(self, follows: bool, unseen: bool) -> Reliance:
+        """Without the model, only weights can correct for what it misses. They need recorded
+        propensities where those are in doubt, and a policy that ignores the logged price."""
+        fit, rows = self.fit, self.log.sample.rows
+        if not (unseen or fit.confounded or fit.contradicted):
+            return Reliance.MODEL
+        recorded = rows.propensity is not None and self.logging.classes.atom.all()
+        return (
+            Reliance.REVEALED
+            if follows or (fit.contradicted and not recorded)
+            else Reliance.WEIGHTS
+        )
+
+    def outcomes(self, policies: int) -> DemandFit:
+        sample = self.log.sample
+        featureless = sample.rows.intervals and not sample.features.width
+        curve = self._fitted_log.once(npmle.of_log) if featureless else None
+        return DemandFit(
+            self.fit.posterior, sample.customers, 2 * policies, not self.logging.fixed, curve
+        )
+
+    def setting(self) -> Setting:
+        sample = self.log.sample
+        cells = (len(sample) if sample.complete else sample.customers) * len(self.logging.classes)
+        units = sample.customers / self.fit.design_effect
+        return replace(super().setting(), units=units, too_many_cells=cells > MAX_CELLS)
+
+    def block(self, estimators: Sequence[Estimator]) -> int:
+        if not estimators or self.log.sample.rows.intervals or estimators[0].setting.too_many_cells:
+            return BLOCK
+        return min(max(_BLOCK_CELLS // len(self.logging.classes), 1_024), BLOCK)
+
+    def posterior(self, ladder: Ladder, scores: Scores | None = None) -> PosteriorValue:
+        scores, linearised = scores or Scores.alone(self.seed), self.fit.posterior.linearised
+        return PosteriorValue(ladder, scores, self.seed, self.fit.design_effect, linearised)
+
+    def draws(self, ladder: Ladder, scores: Scores) -> tuple[Array, Array | None]:
+        """V = low + u·(high − low): the two sharp ends, and the prior's place u between them."""
+        posterior = self.posterior(ladder, scores)
+        earned = posterior.logging.value
+        if ladder.question.policy.on_policy and earned is not None:
+            return earned, earned - earned
+        draws = posterior.end(0)
+        if ladder.sharp.unsupported:
+            draws = draws + self.place(ladder, scores, ladder.sharp.placed) * (
+                posterior.end(1) - draws
+            )
+        return draws, None if earned is None else draws - earned
+
+    def place(self, ladder: Ladder, scores: Scores, placed: bool) -> Array:
+        """Uniform, unless the log says at what prices the gaps lie."""
+        quantiles = ndtr(scores.gap)
+        return gaps.shares(ladder.sharp_terms.gap.shares.values, quantiles) if placed else quantiles
+
+    def value(self, ladder: Ladder, scores: Scores) -> Value:
+        value = Value.of(*self.draws(ladder, scores), self.level)
+        if ladder.question.policy.on_policy:
+            return replace(value, value=self.logging_value(ladder) or value.value)
+        if not ladder.sharp.placed:
+            return value
+        low = self.posterior(ladder, scores).end(0) if ladder.sharp.unsupported else value.draws
+        return replace(value, prior_part=float(np.mean(value.draws - low)))
+
+    def loadings(self, ladder: Ladder) -> Scores:
+        terms, sharp = ladder.sharp_terms, ladder.sharp
+        low, high = (
+            terms.ends[at].model if sharp.robust[at] else sharp.ends[at].average for at in (0, 1)
+        )
+        residual = own_residual(terms.low, ladder) + own_residual(terms.high, ladder)
+        return Scores(
+            own_error(low + high, ladder)[0].error, residual.error, terms.gap.loadings.values
+        )
+
+    def inclusion(self, policies: Mapping[str, Policy]) -> Callable[[str], Array] | None:
+        return (
+            None if self.log.sample.rows.intervals else lambda name: self._inclusion(policies[name])
+        )
+
+    def _inclusion(self, policy: Policy) -> Array:
+        part, demand = self.log.in_memory("A table of inclusion probabilities"), self.outcomes(1)
+        price, lines = self.log.revelation.choice(part, policy).price, np.empty((len(part), 3))
+        blocks = list(part.blocks(max(_BLOCK_CELLS // 4 // len(self.logging.classes), 256)))
+        for rows, batch in track(blocks, "Inclusion probabilities"):
+            cells = demand.at(batch).cells(self.logging.support(batch))
+            lines[rows] = cells.inclusion(price[rows], self.level)
+        return lines
+
+    def account(self, ladders: Sequence[Ladder], results: Sequence[PolicyResult]) -> Account:
+        context, rising = self.tariff.context, self.log.roles.rising
+        monotone = (
+            "accepts an amount would accept more"
+            if rising
+            else "buys at a price would buy at a lower one"
+        )
+        named = ", ".join(context) if len(context) <= 8 else f"the {len(context)} features"
+        given = f", given {named}" * bool(context)
+        assumptions = (
+            f"assume only that whoever {monotone}.",
+            f"also assume that offers were unrelated to what customers would pay{given}.",
+            f"also uses a prior on the shape of demand ({self.fit.weights}).",
+        )
+        notes = list(self.notes())
+        if rising and self.tariff.is_revenue:
+            notes.append(
+                "The reward is the amount itself. Give a margin, such as 100 - price, for gains."
+            )
+        diagnostics = {**self.fit.diagnostics, "contradicts_monotone_demand": self.fit.contradicted}
+        return Account(assumptions, notes, diagnostics)
+
+    def notes(self) -> Iterator[str]:
+        """What the checks found."""
+        fit, roles = self.fit, self.log.roles
+        if fit.contradicted:
+            way = "less often at higher amounts" if roles.rising else "more often at higher prices"
+            yield (
+                f"The data contradict monotone demand: comparable customers accepted {way}. Prices "
+                "were probably set on something outside the features; add it as a feature. If the "
+                f"direction is the other way, {'leave out' if roles.rising else 'use'} rising."
+            )
+        if fit.confounded:
+            yield (
+                "The propensities depend on something that is not among the features, so values "
+                "rest on the doubly robust estimate. Add that as a feature to narrow the intervals."
+            )
+        if self.logging.fixed or (self.logging.anchor.feature and len(self.logging.classes) == 1):
+            yield "The features determine the logged price, so no customer could have got another."
+        if roles.cluster:
+            yield (
+                f"Rows that share a {roles.cluster} are alike: "
+                f"{fit.design_effect:.3g} rows are worth one independent row."
+            )

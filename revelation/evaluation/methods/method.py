@@ -1,0 +1,239 @@
+"""What is learned from a log before any policy is named, and how a value follows from it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from revelation.arrays import Array
+from revelation.display import percent
+from revelation.errors import InputError
+from revelation.estimators.estimator import Estimator, Setting
+from revelation.estimators.intervals import Bounds, Estimate
+from revelation.evaluation.draws import DRAWS, Scores, in_order_of
+from revelation.evaluation.ladder import Ladder, interval
+from revelation.evaluation.options import Options
+from revelation.evaluation.policy_result import Lift, PolicyResult
+from revelation.evaluation.revealed import Ends
+from revelation.evaluation.sums import OutcomeFit, Pass, Question, Reliance
+from revelation.evaluation.value import between, own_error
+from revelation.logs.batch import BLOCK
+from revelation.logs.log import Log
+from revelation.logs.policies import Policy
+from revelation.progress import track
+
+#: Policies in one pass over the log, each of which holds a choice for every row of a part.
+_TOGETHER = 8
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The second rung, as a result reports it."""
+
+    bounds: Bounds
+    unsupported: float
+    #: Why the policy is only bounded; None where it is identified.
+    reason: str | None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Value:
+    """The third rung."""
+
+    value: Estimate
+    draws: Array
+    lift: Lift | None = None
+    lift_draws: Array | None = None
+    #: As in `Evidence`.
+    prior_part: float | None = None
+
+    @classmethod
+    def of(cls, draws: Array, lift: Array | None, level: float) -> Value:
+        summary = None if lift is None else Lift.from_draws(lift, level)
+        return cls(Estimate.from_draws(draws, level), draws, summary, lift)
+
+
+@dataclass(frozen=True)
+class Account:
+    """What a result says of the log as a whole."""
+
+    assumptions: tuple[str, str, str]
+    notes: Sequence[str] = ()
+    diagnostics: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Method(ABC):
+    """By default there is no prior, and a value is the middle of the sharp bounds."""
+
+    #: The options of `evaluate` that it takes.
+    takes: ClassVar[tuple[str, ...]] = ()
+    name: str
+    logging: Any = None
+    fit: Any = None
+
+    def __init__(self, log: Log[Any, Any], options: Options) -> None:
+        for option in options.given:
+            if option not in self.takes:
+                raise InputError(
+                    f"The option {option!r} does not apply to a log of {log.revelation.noun}."
+                )
+        self.log, self.options = log, options
+        self.level, self.seed = options.level, options.seed
+
+    def checked(self, policy: Policy) -> Policy:
+        """Refuse a bad policy. This comes before any long work."""
+        return self.log.revelation.checked(self.log, policy)
+
+    def question(self, policy: Policy) -> Question:
+        return Question(policy)
+
+    @abstractmethod
+    def outcomes(self, policies: int) -> OutcomeFit: ...
+
+    @abstractmethod
+    def account(self, ladders: Sequence[Ladder], results: Sequence[PolicyResult]) -> Account: ...
+
+    def setting(self) -> Setting:
+        return Setting(
+            self.log.revelation, self.log.rows, self.options.shrinkage, self.options.switch
+        )
+
+    def block(self, estimators: Sequence[Estimator]) -> int:
+        return BLOCK
+
+    def ladders(
+        self, questions: Sequence[Question], estimators: Sequence[Estimator] = ()
+    ) -> Iterator[Ladder]:
+        for start in track(range(0, len(questions), _TOGETHER), "Evaluating policies"):
+            some = questions[start : start + _TOGETHER]
+            outcomes: Any = self.outcomes(len(some))
+            job = Pass(
+                self.log.revelation,
+                self.logging,
+                outcomes,
+                some,
+                estimators,
+                self.block(estimators),
+            )
+            draws = partial(getattr(outcomes, "draws", np.asarray), seed=self.seed)
+            for question, moments in zip(some, self.log.parts.sum(job), strict=True):
+                yield Ladder(question, moments.averaged(), draws)
+
+    def doubts(self, ladder: Ladder) -> tuple[Ends, ...]:
+        """Wider ends, which every interval must cover too."""
+        return ladder.sharp.doubts
+
+    def time_uniform(self, ladder: Ladder) -> tuple[float, float] | None:
+        return None
+
+    def verdict(self, ladder: Ladder) -> Verdict:
+        sharp, notes = ladder.sharp, []
+        bounds = interval([sharp.ends, *self.doubts(ladder)], self.level)
+        if sharp.doubts:
+            notes.append(
+                "Its weights average well under 1, so the log may miss customers for whom its "
+                "action is rare. The bounds' interval allows for any reward there."
+            )
+        if sharp.weight_ratio > 1:
+            notes.append(
+                f"Its importance weights average {sharp.weight_ratio:.2f}, not 1. Either the "
+                "propensities are too small or rows are missing from the log, so distrust IPS."
+            )
+        if sharp.unsupported:
+            return Verdict(bounds, sharp.unsupported, self._why_bounded(ladder), tuple(notes))
+        if ladder.terms.weight and not ladder.terms.weight.value:
+            notes.append(
+                "No row took its action, though any could have, so the bounds say little yet."
+            )
+        middle = (bounds.low + bounds.high) / 2
+        return Verdict(replace(bounds, low=middle, high=middle), 0.0, None, tuple(notes))
+
+    def obstacle(self, ladder: Ladder) -> str | None:
+        """Why the importance weights cannot be used, if they cannot."""
+        policy, weight = ladder.question.policy, ladder.terms.weight
+        if not weight or policy.on_policy:
+            return None
+        if reason := self.log.revelation.why_no_weights(ladder.terms.sharp, policy):
+            return reason
+        if ladder.terms.sharp and ladder.sharp.weight_ratio < 1:
+            return "its weights show that some customers could not have been given its action."
+        return None if weight.value else "no row took its action."
+
+    def values(self, ladders: Sequence[Ladder]) -> list[Value]:
+        """Each policy's own figures, with draws that are joint across them."""
+        alone = [self.value(ladder, Scores.alone(self.seed)) for ladder in ladders]
+        if len(ladders) == 1:
+            return alone
+        scores = Scores.joint(list(map(self.loadings, ladders)), self.seed)
+        return list(map(_reordered, alone, map(self.draws, ladders, scores)))
+
+    def value(self, ladder: Ladder, scores: Scores) -> Value:
+        draws, lift_draws = self.draws(ladder, scores)
+        ends, lift = [ladder.sharp.ends, *self.doubts(ladder)], None
+        if ladder.baseline and lift_draws is not None:
+            earned = ladder.baseline.average
+            lifts = interval(
+                [(low.less(earned), high.less(earned)) for low, high in ends], self.level
+            )
+            middle = (0.0, 0.0, 0.0) if ladder.question.policy.on_policy else _middle(lifts)
+            lift = Lift(*middle, probability_positive=float(np.mean(lift_draws > 0)))
+        return Value(Estimate(*_middle(interval(ends, self.level))), draws, lift, lift_draws)
+
+    def draws(self, ladder: Ladder, scores: Scores) -> tuple[Array, Array | None]:
+        """Of the value, and of the lift where there is one."""
+        low, high = [ladder.sharp.ends, *self.doubts(ladder)][-1]
+        draws = between((low, high), ladder, scores, self.seed)
+        if not ladder.baseline:
+            return draws, None
+        if ladder.question.policy.on_policy:
+            return draws, np.zeros(DRAWS)
+        earned = ladder.baseline.average
+        return draws, between((low.less(earned), high.less(earned)), ladder, scores, self.seed)
+
+    def loadings(self, ladder: Ladder) -> Scores:
+        low, high = ladder.sharp.ends
+        return Scores(
+            own_error(low.average + high.average, ladder)[0].error, np.zeros(1), np.zeros(1)
+        )
+
+    def logging_value(self, ladder: Ladder) -> Estimate | None:
+        return ladder.baseline.mean.interval(self.level) if ladder.baseline else None
+
+    def true_value(self, ladder: Ladder) -> float | None:
+        return None
+
+    def inclusion(self, policies: Mapping[str, Policy]) -> Callable[[str], Array] | None:
+        return None
+
+    def _why_bounded(self, ladder: Ladder) -> str:
+        share = percent(ladder.sharp.unsupported)
+        if ladder.question.reliance is Reliance.REVEALED:
+            return (
+                f"Customers who got other actions are not comparable, and {share} did not reveal "
+                "what they would do under this policy."
+            )
+        if ladder.sharp.weight_ratio < 1:
+            return (
+                f"Its weights fall short, which shows that about {share} of customers could not "
+                "have been given its action, though the features do not say which."
+            )
+        return self.log.revelation.why_bounded(
+            ladder.sharp_terms, ladder.question.logging or self.logging
+        )
+
+
+def _middle(bounds: Bounds) -> tuple[float, float, float]:
+    return (bounds.low + bounds.high) / 2, bounds.lower, bounds.upper
+
+
+def _reordered(value: Value, joint: tuple[Array, Array | None]) -> Value:
+    value = replace(value, draws=in_order_of(value.draws, joint[0]))
+    if value.lift_draws is None or joint[1] is None:
+        return value
+    return replace(value, lift_draws=in_order_of(value.lift_draws, joint[1]))

@@ -1,0 +1,48 @@
+"""One policy's ladder, from fewest assumptions to most."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from revelation.arrays import Array
+from revelation.estimators.intervals import Bounds, Estimate
+
+
+@dataclass(frozen=True)
+class Lift(Estimate):
+    """A policy's value minus the logging policy's."""
+
+    probability_positive: float
+
+    @classmethod
+    def from_draws(cls, draws: Array, level: float) -> Lift:
+        summary = Estimate.from_draws(draws, level)
+        return cls(**asdict(summary), probability_positive=float(np.mean(draws > 0)))
+
+
+@dataclass(frozen=True)
+class PolicyResult:
+    """One policy's ladder. Amounts are rewards per customer."""
+
+    name: str
+    status: Literal["identified", "bounded"]
+    value: Estimate
+    lift: Lift | None
+    bounds: Bounds
+    revealed_bounds: Bounds
+    estimators: Mapping[str, Estimate | None] | None
+    #: Why each estimator that is None is not computable.
+    not_computable: Mapping[str, str] = field(default_factory=dict)
+    #: The share of customers who could not have been given the policy's action.
+    unsupported_share: float = 0.0
+    #: Why the policy is only bounded, as a sentence.
+    reason: str | None = None
+    #: How many equally weighted rows the importance weights are worth.
+    effective_sample_size: float | None = None
+    notes: tuple[str, ...] = ()
+    #: Known only in a simulation.
+    true_value: float | None = None

@@ -1,0 +1,140 @@
+"""The price that a policy sets for each row, and the margin of a sale at that price."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from revelation.arrays import Array
+from revelation.errors import InputError
+from revelation.logs.batch import Batch
+from revelation.logs.policies import FILL_EMPTY_CELLS, Policy, known_before
+from revelation.logs.roles import Roles
+from revelation.tables.expressions import Expression
+from revelation.tables.table import LARGEST, Table, plain_name
+
+
+@dataclass(frozen=True)
+class Tariff:
+    """Reads prices and margins off a table. Prices are in the log's stored direction."""
+
+    roles: Roles
+    #: None counts sales, as if each earned 1.
+    margin: Expression | None
+
+    @classmethod
+    def of(cls, roles: Roles) -> Tariff:
+        return cls(roles, Expression.parse(roles.margin or "price", "The margin"))
+
+    @property
+    def sign(self) -> float:
+        """Multiplies a user's amount into a stored one, and back."""
+        return -1.0 if self.roles.rising else 1.0
+
+    @property
+    def is_revenue(self) -> bool:
+        """Whether a sale earns the amount itself."""
+        return self.margin is not None and self.margin.text == "price"
+
+    @property
+    def margin_columns(self) -> list[str]:
+        """Those that the margin uses besides the price."""
+        price = {"price", plain_name(self.roles.price or "")}
+        return [
+            n for n in (self.margin.columns if self.margin else ()) if plain_name(n) not in price
+        ]
+
+    @property
+    def context(self) -> tuple[str, ...]:
+        """The features, and the columns of the logging policy and of the margin.
+
+        The first bear on the price, and a model blind to the second would misjudge who buys.
+        """
+        roles = self.roles
+        stated = [p for p in (roles.logging or {}).values() if isinstance(p, str)]
+        named = dict.fromkeys([*roles.features, *stated])
+        taken = {plain_name(str(name)) for name in [*named, *roles.taken, roles.count]}
+        return (*named, *(name for name in self.margin_columns if plain_name(name) not in taken))
+
+    def prices(self, offers: Batch, policy: Policy) -> Array:
+        """For a number, a column, an expression, an array or a function of the frame."""
+        table, rule = offers.table, policy.rule
+        if isinstance(rule, str):
+            self._columns(table, policy)
+            if table.matches(rule):
+                rule = table.numbers(rule)
+            else:
+                rule = self._compute(Expression.parse(rule, policy.label), offers, None)
+        elif callable(rule):
+            rule = rule(table.native())
+            if hasattr(rule, "iloc") and rule.index.inferred_type == "integer":
+                rule = rule.sort_index()  # The function may have sorted or grouped the rows.
+        return _one_a_row(rule, policy.label, "price", offers, self.sign)
+
+    def margins(self, offers: Batch, prices: Array) -> Array:
+        """The reward of a sale to each row at `prices`."""
+        if self.margin is None:
+            return np.broadcast_to(1.0, len(offers))
+        amounts = -prices if self.roles.rising else prices
+        if self.is_revenue:
+            return amounts
+        margins = self._compute(self.margin, offers, amounts)
+        return _one_a_row(margins, self.margin.label, "number", offers, 1.0)
+
+    def flat_margins(self, prices: Array) -> Array:
+        """The margin at each price, where it uses no other column."""
+        nothing = pl.DataFrame()
+        rows = Batch(table=Table(nothing), features=nothing, count=np.ones(len(prices)))
+        return self.margins(rows, prices)
+
+    def is_plain(self, offers: Batch, policy: Policy) -> bool:
+        """Whether the policy is plainly a function of the features."""
+        if not isinstance(policy.rule, str):
+            return isinstance(policy.rule, Real)
+        return self._columns(offers.table, policy) <= set(map(offers.table.find, self.context))
+
+    def _columns(self, table: Table, policy: Policy) -> set[str]:
+        whole = table.matches(policy.rule)
+        names = [policy.rule] if whole else Expression.parse(policy.rule, policy.label).columns
+        return {self._find(table, name, policy.label) for name in names}
+
+    def _find(self, table: Table, name: str, what: str) -> str:
+        """`price` stands for the price column, unless the log has another of that name."""
+        if name.lower() == "price" and self.roles.price and not table.matches(name):
+            name = self.roles.price
+        return known_before(table, name, self.roles, what)
+
+    def _compute(self, expression: Expression, offers: Batch, price: Array | None) -> pl.Series:
+        """With `price`, that takes the place of the logged price under either of its names."""
+        replaced = {"price", (self.roles.price or "").lower()} if price is not None else ()
+        columns = {
+            name: pl.Series(price)
+            if name.lower() in replaced
+            else offers.table.meant(self._find(offers.table, name, expression.label))
+            for name in expression.columns
+        }
+        return expression.evaluate(columns, len(offers))
+
+
+def _one_a_row(given: Any, what: str, noun: str, offers: Batch, sign: float) -> Array:
+    try:
+        if isinstance(given, pl.Series):
+            given = given.cast(pl.Float64) if given.dtype.is_numeric() else given.to_list()
+        if (kind := np.asarray(given).dtype.kind) in "bcmM":
+            raise TypeError("it gives " + ("true or false" if kind == "b" else "no real number"))
+        values = np.asarray(given, dtype=float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{what} does not give a {noun}: {str(error)[:200]}.") from error
+    if values.shape not in ((), (len(offers),)):
+        raise InputError(f"{what} has shape {values.shape}, but the log has {len(offers)} rows.")
+    missing = np.flatnonzero(np.broadcast_to(~(np.abs(values) <= LARGEST), len(offers)))
+    if len(missing):
+        raise InputError(
+            f"{what} gives no {noun} for row {missing[0] + 1}{offers.table.place} (it gives "
+            f"{values.flat[missing[0]]}; {len(missing):,} such rows in all). {FILL_EMPTY_CELLS}"
+        )
+    return np.broadcast_to(sign * values, len(offers))

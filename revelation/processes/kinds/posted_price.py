@@ -1,0 +1,147 @@
+"""One offer a row: a sale reveals every lower price, and a refusal every higher one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from revelation.arrays import Array
+from revelation.errors import InputError
+from revelation.logs.actions import SLACK, Probabilities
+from revelation.logs.offers import Offers
+from revelation.logs.policies import Policy
+from revelation.logs.prices import same
+from revelation.processes.kinds.valuations import (
+    Demand,
+    Priced,
+    PriceLog,
+    Valuations,
+    margin_range,
+    observe,
+)
+from revelation.processes.revelation import ROUNDING, Baseline, End, Sharp, Term, Weighted
+from revelation.propensities.protocol import PriceSet, Side
+from revelation.tables.moments import Average, Extent
+from revelation.tables.table import Table
+
+MAX_LOGGING_PRICES = 5_000
+
+
+class PostedPrice(Valuations):
+    name, noun = "posted_price", "offers"
+    needs = ("price", "bought")
+    takes = ("margin", "rising", "propensity", "logging")
+
+    def observed(self, table: Table, count: Array) -> tuple[Offers, Array]:
+        roles = self.tariff.roles
+        propensity = table.probabilities(roles.propensity) if roles.propensity else None
+        price = self.tariff.sign * table.numbers(str(roles.price))
+        bought = table.outcomes(str(roles.bought))
+        listed, logging = stated_logging(table, roles.logging, self.tariff.sign)
+        if logging:
+            at = np.searchsorted((np.array(listed[1:]) + listed[:-1]) / 2, price)
+            propensity = logging.at(slice(None), at) * same(price, np.array(listed)[at])
+            table.refuse(str(roles.price), propensity == 0, "has probability 0 under logging")
+        lower, upper = observe(price, bought)
+        offers = Offers(
+            table=table,
+            features=pl.DataFrame(),
+            count=count,
+            propensity=propensity,
+            logging=logging,
+            lower=lower,
+            upper=upper,
+            listed=listed,
+        )
+        return offers, bought
+
+    def as_process(self, log: PriceLog) -> Any:
+        from revelation.processes.offers import process_of  # It needs SymPy.
+
+        return process_of(log)
+
+    def end(
+        self,
+        batch: Offers,
+        choice: Priced,
+        support: PriceSet,
+        side: Side,
+        unseen: Term,
+        demand: Array,
+        seen: Array,
+    ) -> End[Term]:
+        margin, supported = choice.margin, np.isfinite(side.price)
+        weight, possible = margin * side.weight, Extent(0.0, np.inf)
+        if choice.follows:
+            kept = same(choice.price, batch.price)
+            spread = support.spread(margin * supported * ~kept, side.price)
+            weight = weight if spread is None else spread + margin * kept
+        elif support.recorded is not None:
+            possible = Extent.of(np.abs(margin) / support.recorded)
+        size = np.abs(weight)
+        return End(
+            model=margin * demand,
+            residual=weight * (batch.bought - seen[0]),
+            weight=size,
+            expected=np.abs(margin) * supported,
+            blind=unseen + side.weight * (margin * batch.bought - unseen),
+            weights=Extent.of(size),
+            possible_weights=possible,
+            noise=weight**2 * seen[0] * (1 - seen[0]),
+        )
+
+    def weighted(
+        self, batch: Offers, choice: Priced, side: Side, demand: Array, outcomes: Demand
+    ) -> Weighted:
+        reward = choice.margin * batch.bought
+        residual = reward - choice.margin * outcomes.seen[0]
+        return Weighted(side.weight, reward, residual, choice.margin * demand)
+
+    def logged(self, part: Offers) -> Array:
+        return self.tariff.margins(part, part.price)
+
+    def baseline(self, batch: Offers, logged: Array, outcomes: Demand) -> Baseline[Term]:
+        demand, posterior = outcomes.read(batch.price, logged)
+        reward = logged * batch.bought
+        return Baseline(reward, margin_range(logged), logged * demand, posterior, batch.bought)
+
+    def why_no_weights(self, sharp: Sharp[Average], policy: Policy) -> str | None:
+        if sharp.detail.windowed.value > sharp.unsupported.value / 2:
+            return "prices vary continuously, so no one price has a positive probability."
+        if sharp.unsupported.value > ROUNDING:
+            return "some customers had no chance of being offered the policy's price."
+        if policy.follows and not policy.on_policy:
+            return "the policy follows the logged price, so a match with it is no random event."
+        return None
+
+
+def stated_logging(
+    table: Table, logging: Mapping[Any, Any] | None, sign: float
+) -> tuple[tuple[float, ...], Probabilities | None]:
+    """The prices of `logging` in order, in the stored direction, and each row's probabilities."""
+    if not logging:
+        return (), None
+    if len(logging) > MAX_LOGGING_PRICES:
+        raise InputError(
+            f"logging has {len(logging):,} prices; the limit is {MAX_LOGGING_PRICES:,}."
+        )
+    try:
+        given = {float(a): p if isinstance(p, str) else float(p) for a, p in logging.items()}
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"logging maps each price to a probability or a column, but {error}."
+        ) from error
+    prices, columns = sorted(given, key=lambda price: sign * price), []
+    for price, share in zip(prices, map(given.__getitem__, prices), strict=True):
+        if not isinstance(share, str) and not 0 <= share <= 1:
+            raise InputError(f"logging gives price {price:g} {share!r}, which is no probability.")
+        columns.append(table.probabilities(share, zero=True) if isinstance(share, str) else [share])
+    shares = np.column_stack(np.broadcast_arrays(*columns))
+    total = shares.sum(axis=1)
+    for row in np.flatnonzero(np.abs(total - 1) > SLACK)[:1]:
+        where = f" in row {row + 1}{table.place}" if len(total) > 1 else ""
+        raise InputError(f"The logging probabilities sum to {total[row]:.6g}{where}, not to 1.")
+    return tuple(sign * price for price in prices), Probabilities.of(shares)

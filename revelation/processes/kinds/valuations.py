@@ -1,0 +1,231 @@
+"""What the kinds of price log share: a customer buys exactly when the valuation reaches the price.
+
+A row gives an interval for the valuation, and so reveals every price outside it. Between the
+nearest prices that the customer could have been offered, demand is only known to fall (Manski
+1997).
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import Any, Generic, NamedTuple, Protocol
+
+import numpy as np
+
+from revelation.arrays import Array
+from revelation.display import percent
+from revelation.errors import InputError
+from revelation.logs.log import Log
+from revelation.logs.offers import Offers
+from revelation.logs.policies import Policy
+from revelation.logs.price_policies import Tariff
+from revelation.logs.prices import down, same, up
+from revelation.logs.roles import Roles
+from revelation.processes.revelation import (
+    ROUNDING,
+    End,
+    Range,
+    Revealed,
+    Revelation,
+    Sharp,
+    T,
+    Term,
+    Weighted,
+)
+from revelation.propensities.protocol import PriceSet, Side
+from revelation.tables.features import read_features
+from revelation.tables.moments import Average, Extent
+from revelation.tables.parts import Parts
+from revelation.tables.table import Table
+
+
+def observe(price: Array, bought: Array) -> tuple[Array, Array]:
+    """The interval that an offer leaves for the valuation."""
+    return np.where(bought, price, -np.inf), np.where(bought, np.inf, price)
+
+
+def reveals(lower: Array, upper: Array, price: Array) -> tuple[Array, Array]:
+    """Whether the interval shows a sale at the price, and whether it shows a refusal."""
+    buys = down(price) <= lower
+    return buys, ~buys & np.where(lower == upper, up(upper) < price, down(upper) <= price)
+
+
+class Priced(NamedTuple):
+    """A policy's price for each row, and the margin of a sale at it."""
+
+    price: Array
+    margin: Array
+    follows: bool = False
+
+
+class Demand(Protocol):
+    """The outcome model of a price log, for some rows."""
+
+    @property
+    def seen(self) -> Array:
+        """Demand at the logged price, or at both ends of the interval: (1 or 2, rows)."""
+        ...
+
+    def read(self, price: Array, margin: Array | None = None) -> tuple[Array, Any]:
+        """D(price | x); with `margin`, also the posterior of the total of margin·D."""
+        ...
+
+    def gap(self, choice: Priced, below: Side, above: Side, demands: Array) -> Any:
+        """The prior between the sides, given demand below, at and above the price."""
+        ...
+
+
+class Silence(NamedTuple, Generic[T]):
+    """Where the price lies for the customers whose demand at it the log cannot show."""
+
+    over: T
+    under: T
+    windowed: T
+    below: Extent
+    above: Extent
+
+
+@dataclass(frozen=True, eq=False)
+class Valuations(Revelation[Offers, Priced]):
+    title = "Price log"
+    tariff: Tariff
+
+    @classmethod
+    def read(cls, roles: Roles, tables: Parts[Table]) -> Log[Any, Offers]:
+        revelation = cls(Tariff.of(roles))
+        log = Log(revelation, roles, tables.map(revelation._read))
+        if not log.sample.customers:
+            raise InputError(f"The log has no customers: every {roles.count!r} is 0.")
+        if not len(log.sample.rows.ends[0]):
+            raise InputError("Every interval is open at both ends, so the log says nothing.")
+        return log
+
+    @classmethod
+    def columns(cls, roles: Roles) -> list[str]:
+        return [*roles.taken, *Tariff.of(roles).context]
+
+    def _read(self, table: Table) -> Offers:
+        roles = self.tariff.roles
+        count, cluster = table.counts(roles.count), table.clusters(roles.cluster)
+        offers, outcome = self.observed(table, count)
+        features = read_features(table, self.tariff.context, outcome, roles.taken, roles.categories)
+        return replace(offers, features=features, cluster=cluster)
+
+    @abstractmethod
+    def observed(self, table: Table, count: Array) -> tuple[Offers, Array]:
+        """The rows without their features, and the outcome of which no feature may be a copy."""
+
+    def as_prices(self, log: Log[Any, Any]) -> Log[Any, Any]:
+        return log
+
+    def choice(self, part: Offers, policy: Policy) -> Priced:
+        if isinstance(policy.rule, Priced):
+            return policy.rule._replace(follows=policy.follows)
+        price = self.tariff.prices(part, policy)
+        return Priced(price, self.tariff.margins(part, price), policy.follows)
+
+    def is_logged(self, part: Offers, choice: Priced) -> bool:
+        return not part.intervals and bool(same(choice.price, part.price).all())
+
+    def revealed(self, batch: Offers, choice: Priced) -> Revealed[Term]:
+        buys, refuses = reveals(batch.lower, batch.upper, choice.price)
+        hidden = ~(buys | refuses)
+        earned = choice.margin * buys
+        limits = margin_range(choice.margin)
+        return Revealed(
+            earned + hidden * limits.least, earned + hidden * limits.most, hidden, limits
+        )
+
+    def sharp(
+        self, batch: Offers, choice: Priced, support: PriceSet, outcomes: Demand
+    ) -> tuple[Sharp[Term], Weighted | None]:
+        price, margin = choice.price, choice.margin
+        below, above = support.nearest(price, choice.follows)
+        silent = ~(same(below.price, price) & same(above.price, price))
+        kept = same(price, batch.price) & (not batch.intervals)
+
+        # A higher price sells less, which is the low end unless a sale loses money.
+        gains = margin >= 0
+        low_side, high_side = _either(gains, above, below), _either(gains, below, above)
+        low_demand, low_draws = outcomes.read(low_side.price, margin)
+        high_demand, high_draws = low_demand, low_draws
+        if silent.any():
+            high_demand, high_draws = outcomes.read(high_side.price, margin)
+        limits = margin_range(margin)
+        low = self.end(batch, choice, support, low_side, limits.least, low_demand, outcomes.seen)
+        high = self.end(batch, choice, support, high_side, limits.most, high_demand, outcomes.seen)
+        low, high = low._replace(posterior=low_draws), high._replace(posterior=high_draws)
+        demand = outcomes.read(price)[0] if silent.any() else low_demand
+        demands = np.where(
+            gains, [high_demand, demand, low_demand], [low_demand, demand, high_demand]
+        )
+        silence: Silence[Term] = Silence(
+            over=np.isinf(above.price),
+            under=np.isinf(below.price),
+            windowed=silent & below.windowed & above.windowed,
+            below=Extent.of(below.price[silent]),
+            above=Extent.of(above.price[silent]),
+        )
+        gap = outcomes.gap(choice, below, above, demands)
+        sharp = Sharp(low, high, silent, np.abs(margin), kept, silence, gap)
+        return sharp, self.weighted(batch, choice, below, demand, outcomes)
+
+    @abstractmethod
+    def end(
+        self,
+        batch: Offers,
+        choice: Priced,
+        support: PriceSet,
+        side: Side,
+        unseen: Term,
+        demand: Array,
+        seen: Array,
+    ) -> End[Term]:
+        """The terms for the margin times `demand`, which is that at the side's prices.
+
+        `unseen` is this end's reward where nothing is known, and `seen` is `Demand.seen`.
+        """
+
+    def weighted(
+        self, batch: Offers, choice: Priced, side: Side, demand: Array, outcomes: Demand
+    ) -> Weighted | None:
+        return None
+
+    def why_bounded(self, sharp: Sharp[Average], logging: Any) -> str:
+        silence: Silence[Average] = sharp.detail
+        over, under, windowed = silence.over.value, silence.under.value, silence.windowed.value
+        between = sharp.unsupported.value - over - under - windowed
+        if self.tariff.roles.rising:
+            over, under = under, over
+        verb = "offered" if self.tariff.roles.price else "asked"
+        known = f"every price that customers like them were {verb}"
+        if logging.fixed:
+            known = "the only price that they could have been offered"
+        # Where all these customers have the same nearest prices, name them.
+        nearest = silence.below, silence.above
+        low, high = sorted(self.tariff.sign * extent.least + 0.0 for extent in nearest)
+        shared = all(same(extent.least, extent.most) for extent in nearest)
+        pair = f"{low:.10g} and {high:.10g}, the nearest " if shared else ""
+        places = [
+            (over, f"lies above {known}" + f" (the highest is {low:.10g})" * shared),
+            (under, f"lies below {known}" + f" (the lowest is {high:.10g})" * shared),
+            (between, f"lies between {pair}prices that customers like them were offered"),
+            (windowed, "lies among continuously varying prices, near to many but equal to none"),
+        ]
+        said = [f"for {percent(n)} of customers it {why}" for n, why in places if n > ROUNDING]
+        return (
+            f"The log cannot show demand at its price: {'; '.join(said)}. "
+            "Only the prior says where between the sharp bounds the value lies."
+        )
+
+
+def _either(rows: Array, first: Side, second: Side) -> Side:
+    return first if rows.all() else Side(*map(np.where, [rows] * 3, first, second))
+
+
+def margin_range(margin: Array) -> Range[Term]:
+    return Range.between(np.minimum(margin, 0.0), np.maximum(margin, 0.0))
+
+
+PriceLog = Log[Valuations, Offers]

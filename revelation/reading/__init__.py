@@ -1,0 +1,1 @@
+"""The door: files, frames and other tools' formats to a checked log."""

@@ -1,0 +1,1 @@
+"""Models of the reward that assume no order among the actions."""
