@@ -1,6 +1,7 @@
 """Every estimator. A result holds those that apply to its log, in this order."""
 
 from revelation.estimators.betting import Betting
+from revelation.estimators.clipped import Clipped
 from revelation.estimators.direct import Direct
 from revelation.estimators.doubly_robust import DoublyRobust
 from revelation.estimators.estimator import Estimator
@@ -19,6 +20,7 @@ ESTIMATORS: list[type[Estimator]] = [
     DoublyRobust,
     RevelationWeighted,
     Unbiased,
+    Clipped,
     Direct,
     Shrunk,
     Switch,
