@@ -10,6 +10,7 @@ from revelation.keywords import known_keywords
 from revelation.logs.log import Log
 from revelation.logs.roles import Roles
 from revelation.processes.kinds.intervals import Intervals
+from revelation.processes.kinds.monotone import Monotone
 from revelation.processes.kinds.one_action import OneAction
 from revelation.processes.kinds.posted_price import PostedPrice
 from revelation.processes.kinds.sets import Sets
@@ -29,6 +30,7 @@ REVELATIONS: list[type[Revelation[Any, Any]]] = [
     OneAction,
     Sets,
     Slates,
+    Monotone,
 ]
 _ANY_LOG = ("features", "categories", "count", "cluster")
 

@@ -5,7 +5,7 @@ an exact count table: each record appears just as often as the population makes 
 """
 
 from fractions import Fraction
-from itertools import product
+from itertools import combinations_with_replacement, product
 from math import lcm
 from typing import NamedTuple
 
@@ -242,3 +242,27 @@ def test_bounds_of_revealed_sets(case):
         reward_range=ends,
     )
     assert_general_bounds(log, world, targets)
+
+
+@settings(max_examples=20)
+@given(st.data())
+def test_bounds_of_monotone_rewards(data):
+    """The ends of the range are the only rewards, so a vector is where they step up."""
+    amounts = [1, 2, 5, 9][: data.draw(st.integers(2, 4))]
+    rewards = list(combinations_with_replacement([-1, 3], len(amounts)))
+    logging = dict(zip(amounts, data.draw(shares(len(amounts))), strict=True))
+    process = rv.Process(amounts, rewards, logging, lambda action, reward: {action})
+    world = World(process, logging, data.draw(shares(len(rewards))))
+    lines = [(r.action, float(r.rewards[r.action])) for r in process.records]
+    table = pd.DataFrame(lines, columns=["action", "reward"]).assign(count=world.counts)
+    log = rv.read_log(
+        table[table["count"] > 0],
+        action="action",
+        reward="reward",
+        revelation="monotone",
+        count="count",
+        logging=world.chances,
+        reward_range=(-1, 3),
+    )
+    mixed = dict(zip(amounts, data.draw(shares(len(amounts))), strict=True))
+    assert_general_bounds(log, world, {"mixed": mixed, **{str(a): {a: 1} for a in amounts}})
