@@ -11,6 +11,9 @@ from scipy.special import betaincinv, ndtr, ndtri
 from revelation.arrays import Array
 from revelation.tables.moments import Average
 
+#: One more cluster is taken to lie at least this many of the clusters' sds from their mean.
+_FAR = 3
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -32,6 +35,11 @@ class Estimate:
         """With the interval stretched to the point, where that lies outside it."""
         return Estimate(float(point), float(min(lower, point)), float(max(upper, point)))
 
+    def inside(self, outer: Bounds) -> Estimate:
+        """As `Bounds.inside`."""
+        moved = Bounds(self.estimate, self.estimate, self.lower, self.upper).inside(outer)
+        return Estimate(moved.low, moved.lower, moved.upper)
+
 
 @dataclass(frozen=True)
 class Bounds:
@@ -42,13 +50,24 @@ class Bounds:
     lower: float
     upper: float
 
+    def inside(self, outer: Bounds) -> Bounds:
+        """Cut to the interval of a rung that assumes less.
+
+        An end that has to move takes its limit along, so the interval never shrinks to a point.
+        """
+        low, high = (min(max(end, outer.lower), outer.upper) for end in (self.low, self.high))
+        lower = max(self.lower + min(low - self.low, 0.0), outer.lower)
+        upper = min(self.upper + max(high - self.high, 0.0), outer.upper)
+        return Bounds(low, high, min(lower, low), max(upper, high))
+
 
 @dataclass(frozen=True)
 class Mean:
     """An estimate of a quantity known to lie in [least, most].
 
     `variance` is the estimate's own. `leverage` is the share of the estimate that one more
-    independent observation could decide: 1/n for a plain mean, more under heavy weights.
+    independent observation could decide: 1/n for a plain mean, more under heavy weights. Such
+    an observation may be a cluster, which is worth `rows_per_unit` independent rows.
     """
 
     estimate: float
@@ -56,13 +75,14 @@ class Mean:
     leverage: float
     least: float
     most: float
+    rows_per_unit: float = 1.0
 
     @classmethod
     def of(
         cls, average: Average, limits: tuple[float, float], leverage: float | None = None
     ) -> Mean:
         leverage = 1 / average.moments.units if leverage is None else leverage
-        return cls(average.value, average.variance, leverage, *limits)
+        return cls(average.value, average.variance, leverage, *limits, average.rows_per_unit)
 
     @property
     def point(self) -> float:
@@ -79,7 +99,8 @@ class Mean:
         span = self.most - self.least
         if self.point <= self.least:
             return float(self.least)
-        share, h = (self.point - self.least) / span, self.leverage
+        share = (self.point - self.least) / span
+        h = self._allowance(share, self.variance / span**2)
         mean = share / (1 + h)
         variance = (self.variance / span**2 + h * h * share * mean) / ((1 + h) * (1 + 2 * h))
         size = mean * (1 - mean) / variance - 1
@@ -89,6 +110,24 @@ class Mean:
             return float(self.least + span * min(mean + ndtri(tail) * variance**0.5, share))
         quantile = betaincinv(mean * size, (1 - mean) * size, tail)
         return float(self.least + span * min(quantile, share))
+
+    def _allowance(self, share: float, variance: float) -> float:
+        """The weight h of the worst-case observation, for a mean and variance on the unit scale.
+
+        A whole cluster at its worst case would swamp a log that shows how little clusters differ.
+        What the log shows is the greatest of: one row, times the design effect (Korn and Graubard
+        1998); one of its k events; and one far cluster, which also stands in for Student's t.
+        The worst case counts as one more event: h = (shown^k · leverage)^(1/(k+1)).
+        """
+        if share >= 1:
+            return self.leverage
+        row = self.leverage / self.rows_per_unit
+        event = variance / (share * (1 - share))
+        far = _FAR * (variance * self.leverage) ** 0.5 / share
+        shown = min(max(row, event, far), self.leverage)
+        events = min(share, 1 - share) ** 2 / (variance + 1e-300)
+        k = max(min(events, 1 / self.leverage - 1), 0.0)
+        return float(shown * (self.leverage / shown) ** (1 / (k + 1)))
 
     def upper(self, tail: float) -> float:
         """The mirror image of `lower`."""

@@ -13,7 +13,7 @@ from revelation.estimators.catalogue import ESTIMATORS
 from revelation.estimators.estimator import Estimator, Evidence, NotComputable
 from revelation.estimators.intervals import Estimate
 from revelation.evaluation.draws import CHAINS
-from revelation.evaluation.ladder import Ladder, interval
+from revelation.evaluation.ladder import Ladder
 from revelation.evaluation.methods.method import Method, Value
 from revelation.evaluation.options import Options, positive
 from revelation.evaluation.policy_result import PolicyResult
@@ -187,7 +187,7 @@ def _result(
         value=value.value,
         lift=value.lift,
         bounds=verdict.bounds,
-        revealed_bounds=interval([ladder.revealed], method.level),
+        revealed_bounds=ladder.revealed_bounds(method.level),
         estimators={n: e if isinstance(e, Estimate) else None for n, e in estimates.items()}
         or None,
         not_computable={n: e.reason for n, e in estimates.items() if isinstance(e, NotComputable)},

@@ -10,7 +10,7 @@ from typing import Any
 from revelation.arrays import Array
 from revelation.estimators.intervals import Bounds, bounds_interval
 from revelation.evaluation.revealed import Bound, Ends, revealed_ends, value_limits
-from revelation.evaluation.sharp import SharpEnds, sharp_ends, unrevealed
+from revelation.evaluation.sharp import SharpEnds, conflict, sharp_ends, unrevealed
 from revelation.evaluation.sums import Question, Reliance, Terms
 from revelation.processes.revelation import ROUNDING, Sharp
 from revelation.tables.moments import Average
@@ -43,6 +43,10 @@ class Ladder:
     def revealed(self) -> Ends:
         return revealed_ends(self.terms.revealed)
 
+    def revealed_bounds(self, level: float) -> Bounds:
+        """Every later rung is kept inside their interval."""
+        return interval([self.revealed], level)
+
     @cached_property
     def sharp(self) -> SharpEnds:
         terms, question = self.sharp_terms, self.question
@@ -54,7 +58,10 @@ class Ladder:
         # With no weights, one step from a model's fit does not shed that model's own doubt.
         unweighted = terms.low.posterior is not None and self.terms.weight is None
         low, high = (self.draws(end.posterior).var() if unweighted else 0.0 for end in terms.ends)
-        return sharp_ends(terms, self.revealed, all_revealed, (low, high))
+        sharp = sharp_ends(terms, self.revealed, all_revealed, (low, high))
+        if conflict(sharp.ends, self.revealed):
+            return replace(unrevealed(self.revealed, self.terms.revealed), refuted=True)
+        return sharp
 
 
 def interval(ends: Sequence[Ends], level: float) -> Bounds:

@@ -32,6 +32,8 @@ class SharpEnds:
     weight_ratio: float = 1.0
     #: Wider ends, which the intervals must cover too.
     doubts: tuple[Ends, ...] = ()
+    #: Whether the estimated ends lay clearly outside the revealed ones, which then replace them.
+    refuted: bool = False
 
     @property
     def placed(self) -> bool:
@@ -81,6 +83,11 @@ def sharp_ends(
     )
 
 
+def conflict(sharp: Ends, revealed: Ends) -> bool:
+    """Whether the two rungs have no value in common, which refutes what the second assumes."""
+    return _beats(revealed[0], sharp[1], 1) or _beats(revealed[1], sharp[0], -1)
+
+
 def residual(end: End[Average]) -> Average:
     """Self-normalised, and scaled up where rows show only part of an outcome."""
     normalised = end.residual * (end.expected / end.weight) if end.weight.value else end.residual
@@ -105,10 +112,9 @@ def _ratio(end: End[Average], heaviest: float, tail: float) -> float:
         return 1.0
     expected = end.expected.value
     weight = Mean.of(end.weight - end.expected + expected, (0.0, max(heaviest, expected)))
-    explained = weight.lower(tail) <= expected * (1 + SLACK) and expected * (
-        1 - SLACK
-    ) <= weight.upper(tail)
-    return 1.0 if explained else end.weight.value / expected
+    too_high = weight.lower(tail) > expected * (1 + SLACK)
+    too_low = weight.upper(tail) < expected * (1 - SLACK)
+    return end.weight.value / expected if too_high or too_low else 1.0
 
 
 def _is_doubtful(end: End[Average]) -> bool:

@@ -92,10 +92,8 @@ class PosteriorValue:
         return values.mean() + stretched - stretched.mean()
 
     def _unmodelled(self, bound: Bound) -> Array:
-        mean, limits = bound.mean, self.ladder.limits
-        spread = max(mean.variance**0.5, mean.leverage * np.ptp(limits))
         score = standard(bound.average, self.ladder, self.scores.customers, self.seed)
-        return within(mean.point + spread * score, *limits, linearised=True)
+        return np.interp(score, _SCORES, _quantiles(bound.mean))
 
 
 @dataclass(frozen=True)

@@ -76,8 +76,14 @@ def _hashed(keys: Array, folds: int, seed: int) -> Array:
     return (pl.Series(keys).hash(seed) % folds).to_numpy() == np.arange(folds)[:, None]
 
 
-def fitted(model: Any, matrix: Array, target: Array, weight: Array, seed: int) -> Any:
-    """A fitted, seeded copy of any scikit-learn model, whether or not it takes sample weights."""
+def fitted(
+    model: Any, matrix: Array, target: Array, count: Array, seed: int, weight: Array | float = 1.0
+) -> Any:
+    """A fitted, seeded copy of any scikit-learn model, whether or not it takes sample weights.
+
+    Each row is repeated `count` times, as far as the limit on training rows allows: a tree's
+    `min_samples_leaf` counts rows, whatever their weights.
+    """
     from sklearn.base import clone, is_classifier
     from sklearn.dummy import DummyClassifier
     from sklearn.pipeline import Pipeline
@@ -85,6 +91,10 @@ def fitted(model: Any, matrix: Array, target: Array, weight: Array, seed: int) -
 
     if not hasattr(model, "get_params") or isinstance(model, type):
         raise InputError(f"Expected a scikit-learn estimator, such as Ridge(), not {model!r}.")
+    copies = np.maximum(np.round(count * min(MAX_TRAINING_ROWS / count.sum(), 1)), 1).astype(int)
+    matrix, target, weight = (
+        np.repeat(column, copies, axis=0) for column in (matrix, target, weight * count / copies)
+    )
     if is_classifier(model) and (target == target[0]).all():
         model = DummyClassifier()
     model = clone(model)
@@ -94,7 +104,7 @@ def fitted(model: Any, matrix: Array, target: Array, weight: Array, seed: int) -
     model.set_params(**dict.fromkeys(unseeded, seed))
     name, last = model.steps[-1] if isinstance(model, Pipeline) else ("", model)
     try:
-        if (weight == 1).all():
+        if np.allclose(weight, 1):
             return model.fit(matrix, target)
         if has_fit_parameter(last, "sample_weight"):
             return model.fit(matrix, target, **{f"{name}__" * bool(name) + "sample_weight": weight})

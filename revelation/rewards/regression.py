@@ -180,7 +180,7 @@ class _Ridge:
     """A linear model of all rewards, and for each action a ridge regression of what is left.
 
     scikit-learn's `ridge_regression` gives the same, but its import doubles the time of a small
-    run, and its checks of the input take ten times as long as each action's solve.
+    run, and its checks of the input take tens of times as long as each action's solve.
     """
 
     def __init__(

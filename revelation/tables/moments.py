@@ -66,6 +66,8 @@ class Moments:
     record: Any
     totals: Array
     products: Array
+    #: The cross products as if there were no clusters.
+    unclustered: Array
     #: The units' terms, with random signs, summed in buckets (Charikar, Chen and Farach-Colton
     #: 2002). Two sketches of the same rows give covariances without being summed together.
     sketch: Array
@@ -105,14 +107,23 @@ class Moments:
         signs = np.random.default_rng(stream).integers(2, size=shape, dtype=np.int8) * 2.0 - 1
         sketch = np.einsum("tkb,kb->tb", units.reshape(-1, *shape), signs)
         at, factor = [list(columns).index(key) for key in keys], np.array(factors)
-        products = (units @ units.T)[np.ix_(at, at)] * np.outer(factor, factor)
-        return cls(record, totals[at] * factor, products, sketch[at] * factor[:, None])
+
+        def products(table: Array) -> Array:
+            return (table @ table.T)[np.ix_(at, at)] * np.outer(factor, factor)
+
+        clustered = unclustered = products(units)
+        if cluster is not None:
+            unclustered = products(_units(list(columns.values()), count, None, False)[1])
+        return cls(
+            record, totals[at] * factor, clustered, unclustered, sketch[at] * factor[:, None]
+        )
 
     def __add__(self, other: Moments) -> Moments:
         return Moments(
             add(self.record, other.record),
             self.totals + other.totals,
             self.products + other.products,
+            self.unclustered + other.unclustered,
             self.sketch + other.sketch,
         )
 
@@ -171,6 +182,18 @@ class Average:
     @property
     def variance(self) -> float:
         return max(self.covariance(self), 0.0)
+
+    @property
+    def rows_per_unit(self) -> float:
+        """How many independent rows a cluster is worth: its size over the design effect."""
+        moments, influence = self.moments, self._influence
+        unclustered = influence @ moments.unclustered @ influence
+        # Under this, a variance is only the rounding of its sums.
+        rounding = 1e-12 * np.abs(influence) @ np.abs(moments.unclustered) @ np.abs(influence)
+        if unclustered <= rounding:
+            return 1.0
+        design_effect = max(self.variance / unclustered, 1.0)
+        return max(moments.customers / moments.units / design_effect, 1.0)
 
     @property
     def error(self) -> Array:

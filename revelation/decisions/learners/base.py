@@ -144,10 +144,10 @@ class Learner(BaseEstimator, ABC):
     ) -> Any:
         """Weights are scaled to average 1, so that a penalty means the same in every learner."""
         model = LogisticRegression(max_iter=1000) if model is None else model
-        weight = count * weight / np.average(weight, weights=count)
+        weight = weight / np.average(weight, weights=count)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The number of unique classes")
-            return fitted(model, matrix, label, weight, self.seed)
+            return fitted(model, matrix, label, count, self.seed, weight)
 
 
 def always(action: int, matrix: Array) -> Array:

@@ -144,10 +144,10 @@ class Demand(Method):
         value = Value.of(*self.draws(ladder, scores), self.level)
         if ladder.question.policy.on_policy:
             return replace(value, value=self.logging_value(ladder) or value.value)
-        if not ladder.sharp.placed:
-            return value
-        low = self.posterior(ladder, scores).end(0) if ladder.sharp.unsupported else value.draws
-        return replace(value, prior_part=float(np.mean(value.draws - low)))
+        if ladder.sharp.placed:
+            low = self.posterior(ladder, scores).end(0) if ladder.sharp.unsupported else value.draws
+            value = replace(value, prior_part=float(np.mean(value.draws - low)))
+        return value.inside(ladder.revealed_bounds(self.level))
 
     def loadings(self, ladder: Ladder) -> Scores:
         terms, sharp = ladder.sharp_terms, ladder.sharp

@@ -58,6 +58,18 @@ class Value:
         summary = None if lift is None else Lift.from_draws(lift, level)
         return cls(Estimate.from_draws(draws, level), draws, summary, lift)
 
+    def inside(self, outer: Bounds) -> Value:
+        """Cut to that interval. If the estimate has to move, its draws and the lift move too."""
+        value = self.value.inside(outer)
+        if not (shift := value.estimate - self.value.estimate):
+            return replace(self, value=value)
+        moved = replace(self, value=value, draws=self.draws + shift)
+        if self.lift is None or self.lift_draws is None:
+            return moved
+        draws = self.lift_draws + shift
+        figures = (self.lift.estimate + shift, self.lift.lower + shift, self.lift.upper + shift)
+        return replace(moved, lift=Lift(*figures, float(np.mean(draws > 0))), lift_draws=draws)
+
 
 @dataclass(frozen=True)
 class Account:
@@ -134,7 +146,8 @@ class Method(ABC):
 
     def verdict(self, ladder: Ladder) -> Verdict:
         sharp, notes = ladder.sharp, []
-        bounds = interval([sharp.ends, *self.doubts(ladder)], self.level)
+        revealed = ladder.revealed_bounds(self.level)
+        bounds = interval([sharp.ends, *self.doubts(ladder)], self.level).inside(revealed)
         if sharp.doubts:
             notes.append(
                 "Its weights average well under 1, so the log may miss customers for whom its "
@@ -183,7 +196,8 @@ class Method(ABC):
             )
             middle = (0.0, 0.0, 0.0) if ladder.question.policy.on_policy else _middle(lifts)
             lift = Lift(*middle, probability_positive=float(np.mean(lift_draws > 0)))
-        return Value(Estimate(*_middle(interval(ends, self.level))), draws, lift, lift_draws)
+        value = Estimate(*_middle(self.verdict(ladder).bounds))
+        return Value(value, draws, lift, lift_draws)
 
     def draws(self, ladder: Ladder, scores: Scores) -> tuple[Array, Array | None]:
         """Of the value, and of the lift where there is one."""
@@ -217,6 +231,11 @@ class Method(ABC):
             return (
                 f"Customers who got other actions are not comparable, and {share} did not reveal "
                 "what they would do under this policy."
+            )
+        if ladder.sharp.refuted:
+            return (
+                "Reweighting the log gives a value that its rows' own outcomes rule out, so "
+                "something outside the features chose the actions, or the propensities are wrong."
             )
         if ladder.sharp.weight_ratio < 1:
             return (

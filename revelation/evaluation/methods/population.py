@@ -82,9 +82,11 @@ class Populations(Method):
 
         values, lifts = drawn(rewards), drawn({x: r - r[-1] for x, r in rewards.items()})
         self._earned = Estimate.from_draws(values[-1], self.level)
-        self._values = dict(
-            zip(ladders, map(Value.of, values, lifts, [self.level] * len(ladders)), strict=True)
-        )
+        self._values = {}
+        for ladder, draws, lift in zip(ladders, values[:-1], lifts[:-1], strict=True):
+            value, revealed = Value.of(draws, lift, self.level), ladder.revealed_bounds(self.level)
+            # The posterior under a prior of the user's own is shown as it is.
+            self._values[ladder] = value.inside(revealed) if self.options.prior is None else value
         return list(self._values.values())
 
     def verdict(self, ladder: Ladder) -> Verdict:
@@ -96,15 +98,15 @@ class Populations(Method):
             else None
             for x, c in self.counts.items()
         }
-        bounds, notes = sharp_bounds(self.counts, rewards, plausible, ladder.limits, self.level), []
+        sharp = sharp_bounds(self.counts, rewards, plausible, ladder.limits, self.level)
+        bounds, notes = sharp.inside(ladder.revealed_bounds(self.level)), []
         if answer.identified and any(masses is not None for masses in plausible.values()):
             notes.append(
                 "An action that it needs could be logged but has no record yet, so bounds differ."
             )
         value = self._values[ladder].value.estimate
-        if not bounds.lower <= value <= bounds.upper and bounds.upper - bounds.lower > 1e-9 * abs(
-            value
-        ):
+        wide = bounds.upper - bounds.lower > 1e-9 * abs(value)
+        if wide and not bounds.lower <= value <= bounds.upper:
             notes.append(
                 "The value lies outside the bounds' interval: the prior outweighs the records."
             )
