@@ -158,7 +158,7 @@ def bounds_interval(low: Mean, high: Mean, level: float) -> Bounds:
     tail = brentq(
         lambda t: t + ndtr(ndtri(t) - apart) - alpha,
         alpha / 4,
-        (1 + 1e-9) * alpha,
+        min((1 + 1e-9) * alpha, 1.0),
         rtol=1e-10,
         xtol=1e-300,
     )

@@ -85,8 +85,8 @@ def within(draws: Array, least: float, most: float, linearised: bool) -> Array:
     relative = min(spread / span, 0.35)
     mean = np.clip((draws.mean() - least) / span, 0.7 * relative, 1 - 0.7 * relative)
     size = mean * (1 - mean) / relative**2 - 1
-    scores = np.linspace(-7.0, 7.0, 141)
-    bent = betaincinv(mean * size, (1 - mean) * size, ndtr(scores)) if size < 1e9 else None
-    if bent is None:
+    if size > 1e9:  # The beta law is Normal here, and SciPy's quantile is slow.
         return np.clip(draws, least, most)
+    scores = np.linspace(-7.0, 7.0, 141)
+    bent = betaincinv(mean * size, (1 - mean) * size, ndtr(scores))
     return least + span * np.interp((draws - draws.mean()) / spread, scores, bent)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from revelation.errors import InputError
 from revelation.estimators.catalogue import ESTIMATORS
 from revelation.estimators.estimator import Estimator, Evidence, NotComputable
 from revelation.estimators.intervals import Estimate
@@ -148,16 +148,11 @@ def _asks_of_demand(log: Log[Any, Any], rules: Mapping[str, Any], options: Optio
     """Whether a pricing process's log gets an option, or a price, that only a price log takes."""
     if options.prior is not None or not hasattr(log.process, "as_prices"):
         return False
-    if {"family", "prior_scales", "inference", "fit"} & set(options.given):
-        return True
-    try:
-        for rule in rules.values():
-            log.process.policy(rule)
-    except InputError:
-        return not any(
-            isinstance(rule, Mapping | list) or callable(rule) for rule in rules.values()
-        )
-    return False
+    listed = [*log.process.actions, "uniform"]
+    unlisted = (isinstance(rule, Real | str) and rule not in listed for rule in rules.values())
+    return any(unlisted) or not {"family", "prior_scales", "inference", "fit"}.isdisjoint(
+        options.given
+    )
 
 
 def _result(

@@ -137,6 +137,8 @@ def _checksum(offers: Offers) -> float:
 
 
 def _scales(given: Mapping[str, float]) -> tuple[tuple[str, float], ...]:
+    if not isinstance(given, Mapping):
+        raise InputError(f"prior_scales maps each kind of term to its scale, not {given!r}.")
     for kind, scale in given.items():
         if kind not in SCALES:
             raise InputError(f"There is no prior scale {kind!r}. Choose from {', '.join(SCALES)}.")

@@ -42,7 +42,7 @@ class Options:
             raise InputError(f"folds must be a whole number from 2 to 100, not {folds!r}.")
         if threshold is not None and (not isinstance(threshold, Real) or not 0 <= threshold < 1):
             raise InputError(f"threshold must be at least 0 and under 1, not {threshold!r}.")
-        if self.schedule not in (None, "fixed", "adaptive"):
+        if str(self.schedule) not in ("None", "fixed", "adaptive"):
             raise InputError(f"schedule is 'fixed' or 'adaptive', not {self.schedule!r}.")
         if self.regressor is not None and self.predictions is not None:
             raise InputError("Give regressor or predictions, not both.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,21 +66,23 @@ def sharp_ends(
         (_ratio(end, end.possible_weights.most, _REFUTED) for end in pair), key=_shortfall_first
     )
     if ratio < 1:
-        return SharpEnds(blind, (None, None), 1 - ratio * (1 - unsupported), ratio)
-    if terms.low.posterior is None and not (terms.low.weight.value or terms.high.weight.value):
-        return SharpEnds(blind, (None, None), unsupported)
-    doubted = any(_is_doubtful(end) for end in pair)
-    outdone = [
-        unsupported and _beats(own, end, way)
-        for own, end, way in zip(revealed, (low, high), (1, -1), strict=True)
-    ]
-    return SharpEnds(
-        ends=(revealed[0] if outdone[0] else low, revealed[1] if outdone[1] else high),
-        robust=(None if outdone[0] else robust[0], None if outdone[1] else robust[1]),
-        unsupported=unsupported,
-        weight_ratio=ratio,
-        doubts=(blind,) * doubted,
-    )
+        sharp = SharpEnds(blind, (None, None), 1 - ratio * (1 - unsupported), ratio)
+    elif terms.low.posterior is None and not (terms.low.weight.value or terms.high.weight.value):
+        sharp = SharpEnds(blind, (None, None), unsupported)
+    else:
+        doubts = (blind,) * any(map(_is_doubtful, pair))
+        sharp = SharpEnds((low, high), (robust[0], robust[1]), unsupported, ratio, doubts)
+    return _tightened(sharp, revealed) if sharp.unsupported else sharp
+
+
+def _tightened(sharp: SharpEnds, revealed: Ends) -> SharpEnds:
+    """With each revealed end that is clearly the tighter in place of the estimated one."""
+    (low, high), (robust_low, robust_high) = sharp.ends, sharp.robust
+    if _beats(revealed[0], low, 1):
+        low, robust_low = revealed[0], None
+    if _beats(revealed[1], high, -1):
+        high, robust_high = revealed[1], None
+    return replace(sharp, ends=(low, high), robust=(robust_low, robust_high))
 
 
 def conflict(sharp: Ends, revealed: Ends) -> bool:

@@ -77,7 +77,7 @@ class Reader:
     def choice(self, given: Any) -> Choice:
         if isinstance(given, str):
             return self._from_text(given.strip())
-        return self._from_values(given(self.part.table.native()) if callable(given) else given)
+        return self._from_values(self.part.table.apply(given) if callable(given) else given)
 
     def column(self, text: str, action: int | None = None) -> pl.Series:
         """A column or an expression. With `action`, as if that were the logged one in every row."""

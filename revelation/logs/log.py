@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
@@ -27,6 +27,10 @@ class Kind:
     #: What the log is called, and what its rows are.
     title, noun = "Log", "rows"
 
+    @property
+    def called(self) -> str:
+        return f"a {self.title.lower()}" if self.noun == Kind.noun else f"a log of {self.noun}"
+
     def describe(self, log: Log[Any, Any]) -> str:
         names = log.roles.features
         features = ", ".join([*names[:8], *["…"] * (len(names) > 8)]) or "none"
@@ -34,14 +38,14 @@ class Kind:
 
     def as_prices(self, log: Log[Any, Any]) -> Log[Any, Any]:
         raise InputError(
-            f"This needs a price log, not one of {self.noun}. "
+            f"This needs a price log, not {self.called}. "
             "To choose among general actions, use a learner from revelation.decisions.learners."
         )
 
     def as_process(self, log: Log[Any, Any]) -> Any:
         raise InputError(
-            f"A log of {self.noun} has no finite process, as a log of single offers from a list "
-            "of prices has. Declare one with rv.Process."
+            f"There is no finite process for {self.called}, as for a log of single offers from a "
+            "list of prices. Declare one with rv.Process."
         )
 
 
@@ -101,7 +105,12 @@ class Log(Generic[R, B]):
 
     def __iter__(self) -> Iterator[Any]:
         """The records of a declared process's log."""
-        return iter(self.in_memory("A list of records"))  # type: ignore[call-overload]
+        rows = self.in_memory("A list of records")
+        if not isinstance(rows, Iterable):
+            raise TypeError(
+                f"Only a process's log has records, and this is {self.revelation.called}."
+            )
+        return iter(rows)
 
     def __repr__(self) -> str:
         return self.revelation.describe(self)

@@ -70,9 +70,7 @@ class Tariff:
             else:
                 rule = self._compute(Expression.parse(rule, policy.label), offers, None)
         elif callable(rule):
-            rule = rule(table.native())
-            if hasattr(rule, "iloc") and rule.index.inferred_type == "integer":
-                rule = rule.sort_index()  # The function may have sorted or grouped the rows.
+            rule = table.apply(rule)
         return _one_a_row(rule, policy.label, "price", offers, self.sign)
 
     def margins(self, offers: Batch, prices: Array) -> Array:

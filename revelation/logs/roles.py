@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+from revelation.errors import InputError
+
 
 @dataclass(frozen=True, kw_only=True)
 class Roles:
@@ -30,6 +32,12 @@ class Roles:
     logging: Mapping[Any, Any] | None = None
     count: str | None = None
     cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        for role in fields(self):
+            value = getattr(self, role.name)
+            if role.type == "str | None" and not isinstance(value, str | None):
+                raise InputError(f"{role.name} is the name of one column, not {value!r}.")
 
     @property
     def given(self) -> list[str]:

@@ -95,6 +95,8 @@ def read_log(
         decimal: "." or ",", for a file in which 1,234 could be read either way.
         dates: "dmy" or "mdy", for a file in which 03/04/2026 could be read either way.
     """
+    if isinstance(rising, str):
+        raise InputError(f"rising is True or False, not {rising!r}.")
     codes = feature_names(categories)
     roles = Roles(
         price=price,

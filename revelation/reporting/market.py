@@ -65,6 +65,8 @@ class Market:
 
     @classmethod
     def of(cls, source: Result | PriceLog) -> Market:
+        if isinstance(source, Result) and source.log and source.method == "population posterior":
+            source = source.log
         if isinstance(source, Log):
             from revelation.evaluation.fit import fit
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
@@ -188,12 +189,15 @@ class Table:
         self.refuse(name, ids.is_null(), "names no customer")
         return ids.rank("dense").to_numpy().astype(np.intp) - 1
 
-    def native(self) -> Any:
-        """The frame that a policy function gets: Polars where that was given, else pandas."""
+    def apply(self, function: Callable[[Any], Any]) -> Any:
+        """A user's function of the frame, which is Polars where that was given, else pandas."""
         if self.polars:
-            return self.frame
+            return function(self.frame)
         columns = [self.typed(c.name) if c.dtype == pl.String else c for c in self.frame]
-        return pl.DataFrame(columns).to_pandas()
+        answer = function(pl.DataFrame(columns).to_pandas())
+        # The function may have sorted or grouped the rows.
+        indexed = hasattr(answer, "iloc") and answer.index.inferred_type == "integer"
+        return answer.sort_index() if indexed else answer
 
     def read_numbers(self, name: str) -> tuple[pl.Series, pl.Series]:
         """The cells as numbers, null where they are none, and where a filled cell is no number."""

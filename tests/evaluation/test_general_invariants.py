@@ -103,3 +103,18 @@ def test_repeating_each_customers_row_adds_nothing(propensity):
     for key in once:
         if any(part in key[1] for part in ("value", "bounds", "ips", "betting", "scavenging")):
             assert tenfold[key] == pytest.approx(once[key], abs=1e-6), key
+
+
+def test_a_policy_function_may_reorder_the_rows():
+    x = np.random.default_rng(0).integers(2, size=200)
+    frame = pd.DataFrame({"x": x, "a": np.arange(200) % 2, "p": 0.5})
+    log = rv.read_log(frame.assign(r=frame["a"] == x), action="a", reward="r", propensity="p")
+    result = rv.evaluate(log, {"sorted": lambda f: f.sort_values("x")["x"]})
+    assert result["sorted"].value.estimate == pytest.approx(1)
+
+
+def test_a_row_without_customers_changes_nothing():
+    frame = pd.DataFrame({"a": [0, 1, 1, 2], "r": [0, 1, 0, 1], "n": [9, 5, 4, 0], "p": 0.5})
+    roles = {"action": "a", "reward": "r", "count": "n", "propensity": "p", "actions": [0, 1, 2]}
+    capped = {"capped": "least(a, 1)"}
+    assert figures(frame, capped, **roles) == pytest.approx(figures(frame[:3], capped, **roles))

@@ -276,3 +276,19 @@ def test_a_result_names_its_method():
         assert result.to_dict()["method"] == result.method
     methods = {evaluated(name, many=False).method for name in ("prices", "general", "process")}
     assert len(methods) == 3
+
+
+def test_bounded_policies_share_their_doubt_about_the_same_customers_and_action():
+    random = np.random.default_rng(0)
+    x = random.integers(4, size=4_000)
+    columns = {"x": x, "a": random.integers(np.where(x == 3, 2, 4)), "r": random.random(4_000)}
+    shares = {f"p{a}": np.where(x == 3, (a < 2) / 2, 1 / 4) for a in range(4)}
+    roles = {"action": "a", "reward": "r", "features": "x", "logging": dict(enumerate(shares))}
+    policies = {"two": 2, "same": 2, "mostly": "if(x = 0, 1, 2)", "three": 3, "a": 8, "b": 9}
+    result = rv.evaluate(rv.read_log(columns | shares, **roles), policies)
+    two, same, mostly, three, a, b = result.draws["value"].reshape(-1, len(policies)).T
+    assert np.std(two - same) < 1e-3
+    assert np.std(two - mostly) < 0.02
+    # Two unrelated rewards, each uniform: for a quarter of the customers, and then for all.
+    assert np.std(two - three) == pytest.approx(0.25 / 6**0.5, rel=0.1)
+    assert np.std(a - b) == pytest.approx(1 / 6**0.5, rel=0.1)

@@ -123,3 +123,23 @@ def test_a_tree_splits_rows_that_were_merged(regressor):
     )
     (policy,) = rv.evaluate(log, "x == 1", regressor=regressor).policies
     assert policy.estimators["direct"].estimate == pytest.approx(0.8, abs=0.02)
+
+
+def test_a_revealed_end_replaces_one_that_short_weights_leave_far_looser():
+    """Half of the customers, whom no feature marks, could not be offered 10. The truth is 9."""
+    table = {"price": [10, 10, 20, 20, 30, 30], "bought": [1, 0] * 3, "p": [0.5] * 6}
+    table["n"] = [900, 100, 1_700, 300, 300, 700]
+    log = rv.read_log(table, price="price", bought="bought", propensity="p", count="n")
+    (policy,) = rv.evaluate(log, 10).policies
+    assert policy.bounds.low == pytest.approx(policy.revealed_bounds.low) == pytest.approx(7.25)
+    assert policy.value.lower < 9 < policy.value.upper
+
+
+def test_rewards_that_fall_are_not_identified_as_monotone():
+    table = {"a": [10, 10, 20, 20], "r": [1, 0, 1, 0], "n": [900, 100, 100, 900]}
+    roles = {"action": "a", "reward": "r", "count": "n", "logging": {10: 0.5, 20: 0.5}}
+    log = rv.read_log(table, revelation="monotone", actions=[10, 15, 20], **roles)
+    for policy in rv.evaluate(log, [10, 15]).policies:
+        assert "an assumption below is false" in policy.reason
+    with pytest.raises(rv.InputError, match="amounts, not 'none'"):
+        rv.read_log(table, revelation="monotone", actions=["none"], **roles)

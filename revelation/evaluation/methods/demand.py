@@ -143,8 +143,8 @@ class Demand(Method):
     def value(self, ladder: Ladder, scores: Scores) -> Value:
         value = Value.of(*self.draws(ladder, scores), self.level)
         if ladder.question.policy.on_policy:
-            return replace(value, value=self.logging_value(ladder) or value.value)
-        if ladder.sharp.placed:
+            value = replace(value, value=self.logging_value(ladder) or value.value)
+        elif ladder.sharp.placed:
             low = self.posterior(ladder, scores).end(0) if ladder.sharp.unsupported else value.draws
             value = replace(value, prior_part=float(np.mean(value.draws - low)))
         return value.inside(ladder.revealed_bounds(self.level))

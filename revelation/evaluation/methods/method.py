@@ -93,7 +93,7 @@ class Method(ABC):
         for option in options.given:
             if option not in self.takes:
                 raise InputError(
-                    f"The option {option!r} does not apply to a log of {log.revelation.noun}."
+                    f"The option {option!r} does not apply to {log.revelation.called}."
                 )
         self.log, self.options = log, options
         self.level, self.seed = options.level, options.seed
@@ -211,10 +211,10 @@ class Method(ABC):
         return draws, between((low.less(earned), high.less(earned)), ladder, scores, self.seed)
 
     def loadings(self, ladder: Ladder) -> Scores:
-        low, high = ladder.sharp.ends
-        return Scores(
-            own_error(low.average + high.average, ladder)[0].error, np.zeros(1), np.zeros(1)
-        )
+        low, high = [ladder.sharp.ends, *self.doubts(ladder)][-1]
+        customers = own_error(low.average + high.average, ladder)[0].error
+        gap = ladder.sharp_terms.gap
+        return Scores(customers, np.zeros(1), np.zeros(1) if gap is None else gap.loadings)
 
     def logging_value(self, ladder: Ladder) -> Estimate | None:
         return ladder.baseline.mean.interval(self.level) if ladder.baseline else None
@@ -234,8 +234,9 @@ class Method(ABC):
             )
         if ladder.sharp.refuted:
             return (
-                "Reweighting the log gives a value that its rows' own outcomes rule out, so "
-                "something outside the features chose the actions, or the propensities are wrong."
+                "Reweighting the log gives a value outside the revealed bounds, so an assumption "
+                "below is false. Most often something outside the features chose the actions, or "
+                "the propensities are wrong."
             )
         if ladder.sharp.weight_ratio < 1:
             return (

@@ -8,8 +8,10 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from revelation.arrays import Array
+from revelation.errors import InputError
 from revelation.logs.action_policies import Choice
 from revelation.logs.actions import Chosen, Rule, mixed
 from revelation.logs.rewards import Rewards
@@ -29,6 +31,9 @@ class Monotone(OneAction):
     @classmethod
     def survey(cls, roles: Roles, table: Table) -> tuple[set[Any], Extent]:
         table.numbers(str(roles.action))
+        for label in roles.actions or ():
+            if pl.Series([str(label)]).cast(pl.Float64, strict=False).has_nulls():
+                raise InputError(f"Monotone rewards need actions that are amounts, not {label!r}.")
         return super().survey(roles, table)
 
     def revealed(self, batch: Rewards, choice: Choice) -> Revealed[Term]:

@@ -80,7 +80,7 @@ class Slates(OneAction):
         if isinstance(key, str):
             key = Reader(part, self.actions, self.roles, policy.label).column(key)
         elif callable(key):
-            key = key(part.table.native())
+            key = part.table.apply(key)
         if isinstance(key, pl.Series) and key.dtype.is_numeric():
             key = key.cast(pl.Float64)
         key = numbers(key, policy.label)

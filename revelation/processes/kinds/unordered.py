@@ -12,12 +12,14 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import polars as pl
 
 from revelation.arrays import Array
 from revelation.display import percent
 from revelation.errors import InputError
 from revelation.logs.action_policies import Choice, Reader
 from revelation.logs.actions import Actions, Chosen, Rule, mixed
+from revelation.logs.batch import pick
 from revelation.logs.log import Log
 from revelation.logs.policies import Policy
 from revelation.logs.reward_columns import all_actions, checked_features, reward_range
@@ -33,7 +35,7 @@ from revelation.processes.revelation import (
     Weighted,
 )
 from revelation.propensities.protocol import ActionSet
-from revelation.tables.moments import Average, Extent, Total
+from revelation.tables.moments import BUCKETS, Average, Extent, Total
 from revelation.tables.parts import Parts
 from revelation.tables.table import Table
 
@@ -64,6 +66,37 @@ class Stray(NamedTuple):
     entangled: Any
     #: Marks the actions that the log does show.
     shown: Total
+
+
+class Unseen(NamedTuple):
+    """The rewards that the log cannot show. Two policies share the doubt about those of one action
+    for customers with the same features."""
+
+    #: A count sketch of the customers in each such cell.
+    cells: Total
+    #: The customers whose cell is not known, as where the action is random or the log lacks it.
+    unplaced: Total
+
+    @classmethod
+    def of(cls, batch: Rewards, rule: Rule | None, unsupported: Array) -> Unseen:
+        rows = np.flatnonzero(unsupported)
+        customers = batch.count[rows] * unsupported[rows]
+        if isinstance(rule, Chosen):
+            action, unknown = rule.action[rows], rule.size
+        elif rule and (rule.shares.max(axis=1) == 1).all():
+            action, unknown = rule.shares.argmax(axis=1)[rule.lines(rows)], len(rule.shares.T) - 1
+        else:
+            return cls(Total(np.zeros(BUCKETS)), Total(customers.sum()))
+        cell = pl.DataFrame(
+            [*pick(batch.features, rows), pl.Series("\0", action, pl.Int64)]
+        ).hash_rows()
+        sign, bucket = np.divmod(cell.to_numpy() % (2 * BUCKETS), BUCKETS)
+        cells = np.bincount(bucket.astype(int), customers * (2.0 * sign - 1), BUCKETS)
+        return cls(Total(cells), Total(customers @ (action == unknown)))
+
+    @property
+    def loadings(self) -> Array:
+        return self.cells.values * (self.unplaced.values == 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +165,7 @@ class Unordered(Revelation[Rewards, Choice]):
         """A rule of the features that agrees with a short log does so by luck."""
         if choice.plain or not isinstance(choice.rule, Chosen) or not isinstance(part.owner, slice):
             return False
-        return np.array_equal(choice.rule.action, part.action)
+        return not part.count @ (choice.rule.action != part.action)
 
     def as_random(self, choice: Choice, support: ActionSet) -> Choice:
         if choice.instead is None or not support.probabilities:
@@ -190,7 +223,8 @@ class Unordered(Revelation[Rewards, Choice]):
         stray = Stray(
             rule.average(never * 1.0) if rule else 0.0, float(choice.follows), Total(~never)
         )
-        return Sharp(low, high, unsupported, 1.0, 0.0, stray), weighted
+        gap = Unseen.of(batch, rule, unsupported)
+        return Sharp(low, high, unsupported, 1.0, 0.0, stray, gap), weighted
 
     def _heaviest(self, batch: Rewards, choice: Choice, support: ActionSet, tally: Tally) -> float:
         """The greatest weight that a row could have had, as far as the propensities tell."""

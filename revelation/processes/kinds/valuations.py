@@ -126,7 +126,7 @@ class Valuations(Revelation[Offers, Priced]):
         return Priced(price, self.tariff.margins(part, price), policy.follows)
 
     def is_logged(self, part: Offers, choice: Priced) -> bool:
-        return not part.intervals and bool(same(choice.price, part.price).all())
+        return not part.intervals and not part.count @ ~same(choice.price, part.price)
 
     def revealed(self, batch: Offers, choice: Priced) -> Revealed[Term]:
         buys, refuses = reveals(batch.lower, batch.upper, choice.price)
