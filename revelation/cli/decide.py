@@ -57,14 +57,11 @@ class PersonalFlags:
     id: str | None = None
     apply: Path | None = None
 
-    def check(self, file: Path) -> None:
+    def check(self) -> None:
         """Refuse before the long work."""
-        from revelation.tables.writing import writable
-
-        if self.output or self.id or self.apply:
-            if not (self.personalised and self.output and self.id):
-                raise rv.InputError("To write prices, give --personalised, --output and --id.")
-            writable(self.output, [file, self.apply])
+        wanted = self.output or self.id or self.apply
+        if wanted and not (self.personalised and self.output and self.id):
+            raise rv.InputError("To write prices, give --personalised, --output and --id.")
 
 
 def optimize(
@@ -85,8 +82,8 @@ def optimize(
         supported: the posterior mean, but the worst case at prices that the log cannot show.
         mean: trust the prior there too. worst: the lower sharp bound. regret: minimax regret.
     """
-    personal.check(file)
-    files.check(file, shared.model.fit, personal.apply, personal.output)
+    personal.check()
+    files.check(file, shared.model.fit, personal.apply, output=personal.output)
     log, options = shared.log, limits.options() | shared.options()
     best = rv.optimize(
         log.read(file), objective=objective, personalised=personal.personalised, **options

@@ -32,15 +32,13 @@ class FileFlags:
     save: Path | None = None
     save_rows: bool = False
 
-    def check(self, *inputs: Path | None) -> None:
-        """Refuse a bad path now, before the long work."""
-        from revelation.tables.writing import writable
+    def check(self, *inputs: Path | None, output: Path | None = None) -> None:
+        """Refuse a bad path now, before the long work. `output` is the command's own, if any."""
+        from revelation.tables.writing import check_outputs
 
         if self.save_rows and not self.save:
             raise rv.InputError("--save-rows needs --save FILE.nc.")
-        for path, suffix in ((self.report, ".html"), (self.save, ".nc")):
-            if path:
-                writable(path, inputs, suffix)
+        check_outputs([(self.report, ".html"), (self.save, ".nc"), (output, "")], inputs)
 
     def write(self, result: Any) -> None:
         """Call this after `show`, so that a full disk does not cost the answer too."""

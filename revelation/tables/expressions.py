@@ -22,7 +22,6 @@ _SEALED: dict[str, Any] = {
     "autoload_known_extensions": False,
     "threads": 1,
     "default_collation": "nocase",
-    "lock_configuration": True,
 }
 _NODES = {"BETWEEN", "CASE", "CAST", "COLUMN_REF", "COMPARISON", "CONJUNCTION", "CONSTANT"}
 _NODES |= {"FUNCTION", "OPERATOR", "TYPE"}
@@ -85,6 +84,7 @@ class Expression:
 def _database(failure: str) -> Iterator[duckdb.DuckDBPyConnection]:
     try:
         with duckdb.connect(config=_SEALED) as database:
+            database.execute("set TimeZone = 'UTC'; set lock_configuration = true")
             yield database
     except (duckdb.Error, LookupError, RecursionError, TypeError, UnicodeError) as error:
         cause = re.sub(r"^[\w ]+ Error: ", "", str(error).partition("\n")[0])

@@ -20,10 +20,12 @@ import duckdb
 import narwhals as nw
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.tables.dates import ORDERS
+from revelation.tables.parquet import from_arrow, named_paths, read_parquet
 from revelation.tables.table import Table, plain_name
 
 _TITLE_ROWS = 50
@@ -74,6 +76,8 @@ def _frame(source: Any) -> pl.DataFrame:
     # Narwhals refuses a pandas frame with a repeated name, or with words among a column's numbers.
     if isinstance(source, Mapping) or (hasattr(source, "iloc") and source.ndim == 2):
         return _by_column(source)
+    if isinstance(source, pa.Table):
+        return from_arrow(source)
     frame = nw.from_native(source, pass_through=True)
     if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
         raise InputError(
@@ -106,23 +110,24 @@ def _series(name: str, values: Any) -> pl.Series:
         raise ValueError("it must hold one value for each row")
     if values.dtype.name == "category":
         return pl.Series(name, values.astype("string")).cast(pl.Categorical)
+    if getattr(values.dtype, "tz", None):
+        return from_arrow(pa.table({name: values})).to_series()
     if values.dtype != object:
         return pl.Series(name, values)
     import pandas as pd
 
     mixed = pd.Series(values).infer_objects()
-    return pl.Series(name, mixed.astype("string") if mixed.dtype == object else mixed)
+    return _series(name, mixed.astype("string") if mixed.dtype == object else mixed)
 
 
 def _file(path: Path, wanted: set[str], encoding: str | None) -> Table:
-    if not os.path.exists(path):
-        raise InputError(f"There is no file {str(path)!r}.")
     kind = Path(path.name.lower().removesuffix(".gz")).suffix
+    parquet = kind in (".parquet", ".pq") or os.path.isdir(path)
+    if not (named_paths(path) if parquet else os.path.exists(path)):
+        raise InputError(f"There is no file {str(path)!r}.")
     try:
-        if path.is_dir():
-            return Table(pl.read_parquet(sorted(path.rglob("*.parquet")), glob=False))
-        if kind in (".parquet", ".pq"):
-            return Table(pl.read_parquet(path, glob=False))
+        if parquet:
+            return Table(read_parquet(path))
         if kind in (".xlsx", ".xls"):
             return _sheet(path.read_bytes(), wanted)
         with _as_utf8(path, encoding) as (database, copy):

@@ -36,6 +36,13 @@ def plain_levels(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().str.replace(r"^0*(\d+)(?:\.0+)?$", "$1")
 
 
+def is_opaque(kind: pl.DataType) -> bool:
+    """Whether cells of this type are neither numbers, times nor text, as pandas' periods are."""
+    return kind.is_nested() or isinstance(
+        kind, pl.Object | pl.Binary | pl.Duration | pl.BaseExtension
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Rows are counted from 1, under the header."""
@@ -100,7 +107,7 @@ class Table:
     def text(self, name: str) -> pl.Series:
         """The column as trimmed text, with null for empty cells."""
         column = self.frame[self.find(name)]
-        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
+        if is_opaque(column.dtype):
             raise InputError(f"Column {name!r} holds {column.dtype}, not numbers or text.")
         text = (
             column.cast(pl.String).str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
@@ -119,13 +126,15 @@ class Table:
         return self._typed[name]
 
     def meant(self, name: str) -> pl.Series:
-        """`typed`, with yes and no as Boolean and dates as times, whatever the file's kind."""
+        """`typed`, with yes and no as Boolean and dates as times in UTC, from any source."""
         name = self.find(name)
         if name not in self._meant:
             column = _truths(self.typed(name), "yes", "no")
             if column.dtype == pl.String:
                 read, stray = self.read_times(name)
                 column = column if stray.any() else read
+            elif column.dtype == pl.Datetime:
+                column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
             self._meant[name] = column
         return self._meant[name]
 

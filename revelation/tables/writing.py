@@ -12,11 +12,24 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from revelation.errors import InputError
+from revelation.tables.parquet import named_paths
 
 Place = str | os.PathLike[str]
 
 _FORMULA = r"^(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
 _NUMBER = r"^[+-]?[0-9]+(?:\.[0-9]+)?$"
+
+
+def check_outputs(
+    outputs: Iterable[tuple[Place | None, str]], inputs: Iterable[Place | None]
+) -> None:
+    """Every output of a command, with its suffix, against every input and every other output."""
+    sources, targets = list(inputs), set[Path]()
+    for path, suffix in outputs:
+        if path:
+            if (target := writable(path, sources, suffix)) in targets:
+                raise InputError(f"{str(path)!r} is named for two outputs. Give each its own file.")
+            targets.add(target)
 
 
 def writable(path: Place, inputs: Iterable[Place | None] = (), suffix: str = "") -> Path:
@@ -28,14 +41,13 @@ def writable(path: Place, inputs: Iterable[Place | None] = (), suffix: str = "")
         raise InputError(f"Expected a file's name to write to, not a {type(path).__name__}.")
     with _refusing(path):
         target = Path(os.path.realpath(os.path.expanduser(path)))
-        if target.exists():
-            sources = (Path(os.path.expanduser(source)) for source in inputs if source)
-            for source in filter(Path.exists, sources):
-                in_folder = target.suffix == ".parquet" and source.resolve() in target.parents
-                if in_folder or target.samefile(source):
-                    raise InputError(f"{str(path)!r} is an input. Write to another file.")
-            if not target.is_file() or not os.access(target, os.W_OK):
-                raise InputError(f"{str(path)!r} cannot be written: it is no writable file.")
+        for source in (file for given in inputs if given for file in named_paths(given)):
+            if target.exists() and target.samefile(source):
+                raise InputError(f"{str(path)!r} is an input. Write to another file.")
+            if source.resolve() in target.parents:  # It would be read as a part of the log.
+                raise InputError(f"{str(path)!r} is in a folder that is an input. Write elsewhere.")
+        if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
+            raise InputError(f"{str(path)!r} cannot be written: it is no writable file.")
         if not target.parent.is_dir():
             raise InputError(f"{str(path)!r} cannot be written: its folder does not exist.")
         if not target.name.lower().endswith(suffix):

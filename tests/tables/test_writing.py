@@ -77,3 +77,26 @@ def test_any_name_can_be_printed_where_the_output_is_ascii(monkeypatch):
     monkeypatch.setattr(sys, "stdout", out)
     show(SimpleNamespace(name="東京"), json=False)
     assert rb"\u6771\u4eac" in out.buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("flag", "name", "cause"),
+    [
+        ("--fit", "s.nc", "is an input"),
+        ("--apply", "s.nc", "is an input"),
+        ("--save", "s.nc", "two outputs"),
+        ("--save", "new.nc", "two outputs"),
+    ],
+)
+def test_the_prices_land_on_no_other_file_of_the_command(written, refusal, flag, name, cause):
+    log, kept = written("not a log"), written("a fit", "s.nc")
+    flags = ["--personalised", "--id=id", flag, log.parent / name, "--output", log.parent / name]
+    assert cause in refusal("optimize", log, "--price=a", "--bought=b", *flags)
+    assert kept.read_text() == "a fit"
+
+
+def test_nothing_is_written_among_the_parts_of_a_log(written, tmp_path):
+    part = written("part", "part.parquet")
+    for path, source in [(tmp_path / "new.csv", tmp_path), (part, tmp_path / "*.parquet")]:
+        with pytest.raises(rv.InputError, match="is an input"):
+            write_csv(pl.DataFrame({"a": [1]}), path, [source])

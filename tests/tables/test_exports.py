@@ -1,0 +1,87 @@
+"""What warehouses, pandas and spreadsheets export gives the rows and values that they hold."""
+
+import os
+import subprocess
+import sys
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import revelation as rv
+from revelation.tables.sources import read_table
+from tests.tables import policies
+
+ROLES = {"price": "price", "bought": "bought"}
+TWO = pd.DataFrame({"price": [10.0, 20.0], "bought": [1, 0]})
+
+
+def put(frame, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    frame.to_parquet(path)
+    return path
+
+
+@pytest.mark.parametrize("name", ["", "**/*.parquet", "offers.parquet", "*/part-?.parquet"])
+def test_each_row_of_a_folder_is_read_once(tmp_path, name):
+    for folder in ("offers.parquet", "_temporary", ".ipynb_checkpoints"):
+        put(TWO, tmp_path / folder / "part-0.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    assert read_table(tmp_path / name, ()).frame.rows() == [(10, 1), (20, 0)]
+    assert len(pd.read_parquet(tmp_path)) == 2
+
+
+@pytest.mark.parametrize("name", ["", "*/*/*.parquet"])
+@pytest.mark.parametrize("writer", ["pandas", "polars"])
+def test_folders_give_their_columns(tmp_path, writer, name):
+    frame, folder = TWO.assign(region=["far north", "south"]), tmp_path / "run=1"
+    if writer == "pandas":
+        frame.to_parquet(folder, partition_cols=["region", "price"])
+    else:  # Polars keeps these columns in the files too.
+        pl.from_pandas(frame).write_parquet(folder, partition_by=["region", "price"])
+    offers = rv.read_log(folder / name, **ROLES, features="region").parts.whole
+    assert set(offers.table.frame.columns) == set(frame.columns)
+    assert offers.price.tolist() == [10, 20]
+    assert offers.features["region"].to_list() == ["far north", "south"]
+
+
+def test_parts_may_differ_in_columns_and_none_is_skipped(tmp_path):
+    put(TWO.astype(int), tmp_path / "a.parquet")
+    put(TWO.assign(price=9.5, age=30), tmp_path / "b.parquet")
+    assert read_table(tmp_path, ()).frame.rows()[1:3] == [(20, 0, None), (9.5, 1, 30)]
+    (tmp_path / "c.parquet").write_text("cut short")
+    with pytest.raises(rv.InputError, match=r"c\.parquet"):
+        read_table(tmp_path, ())
+
+
+@pytest.mark.parametrize("zone", ["+05:30", "+02:00", "Asia/Tokyo", "UTC"])
+def test_zoned_times_are_in_utc_from_any_source(tmp_path, zone):
+    times = pd.to_datetime(["2026-01-31 23:00Z", "2026-02-01 01:00Z"]).tz_convert(zone)
+    frame = TWO.assign(ts=times)
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    for source in (frame, pa.table(frame), put(frame, tmp_path / "a.parquet"), tmp_path / "a.csv"):
+        log = rv.read_log(source, **ROLES)
+        rule = "hour(ts) + if(ts >= '2026-02-01', 100, 0)"
+        assert policies.prices(log, rule).tolist() == [23, 101]
+
+
+def test_the_machines_zone_does_not_count():
+    program = (
+        "from revelation.tables.expressions import Expression as E; "
+        """print(E.parse("hour('2026-01-31 23:00Z'::timestamptz)", "").evaluate({}, 1)[0])"""
+    )
+    env = {**os.environ, "TZ": "Asia/Tokyo"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=env).strip() == b"23"
+
+
+@pytest.mark.parametrize(
+    "column", [pd.period_range("2026-01", periods=2, freq="M"), pd.interval_range(0, 2)]
+)
+def test_periods_and_intervals_are_refused_only_where_used(tmp_path, column):
+    frame = TWO.assign(x=column)
+    for source in (frame, put(frame, tmp_path / "a.parquet")):
+        log = rv.read_log(source, **ROLES)
+        assert policies.prices(log, lambda rows: rows["price"] + 1).tolist() == [11, 21]
+        with pytest.raises(rv.InputError, match="Column 'x' holds"):
+            rv.read_log(source, **ROLES, features="x")
