@@ -83,7 +83,7 @@ class Reader:
         """A column or an expression. With `action`, as if that were the logged one in every row."""
         table = self.part.table
         expression = None if table.matches(text) else Expression.parse(text, self.what)
-        columns = {}
+        columns, written = {}, {}
         for name in expression.columns if expression else [text]:
             own = known_before(table, name, self.roles, self.what)
             columns[name] = self._operand(own) if expression else action_column(table, own)
@@ -91,7 +91,10 @@ class Reader:
                 logged = columns[name].gather(np.flatnonzero(self.part.action == action)[:1])
                 stand_in = logged if len(logged) else pl.Series([self.actions.labels[action]])
                 columns[name] = stand_in.new_from_index(0, len(table))
-        return expression.evaluate(columns, len(table)) if expression else columns[text]
+            if expression and name in expression.as_text:
+                is_action = own in table.matches(self.roles.action or "")
+                written |= {} if is_action else {name: table.text(own)}
+        return expression.evaluate(columns, len(table), written) if expression else columns[text]
 
     def instead(self, text: str) -> Array:
         """What an expression in the logged action takes, by row and by that action."""

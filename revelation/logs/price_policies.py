@@ -109,13 +109,14 @@ class Tariff:
     def _compute(self, expression: Expression, offers: Batch, price: Array | None) -> pl.Series:
         """With `price`, that takes the place of the logged price under either of its names."""
         replaced = {"price", (self.roles.price or "").lower()} if price is not None else ()
+        table, logged = offers.table, [n for n in expression.columns if n.lower() not in replaced]
+        own = {name: self._find(table, name, expression.label) for name in logged}
         columns = {
-            name: pl.Series(price)
-            if name.lower() in replaced
-            else offers.table.meant(self._find(offers.table, name, expression.label))
+            name: table.meant(own[name]) if name in own else pl.Series(price)
             for name in expression.columns
         }
-        return expression.evaluate(columns, len(offers))
+        written = {name: table.text(own[name]) for name in expression.as_text if name in own}
+        return expression.evaluate(columns, len(offers), written)
 
 
 def _one_a_row(given: Any, what: str, noun: str, offers: Batch, sign: float) -> Array:

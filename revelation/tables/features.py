@@ -90,7 +90,7 @@ def _feature(table: Table, name: str, declared: bool) -> pl.Series:
             _refuse_strays(table, name, "number", *table.read_numbers(name))
             _refuse_strays(table, name, "date", *table.read_times(name))
         elif not (
-            meant.dtype == pl.Float64 and _CODE.search(own.strip()) and (meant % 1 == 0).all()
+            meant.dtype.is_numeric() and _CODE.search(own.strip()) and (meant % 1 == 0).all()
         ):
             return _numbers(table, name)
     column = table.levels(name)

@@ -126,13 +126,15 @@ class Table:
         return self._typed[name]
 
     def meant(self, name: str) -> pl.Series:
-        """`typed`, with yes and no as Boolean and dates as times in UTC, from any source."""
+        """`typed`, with whole numbers as Int64, yes and no as Boolean, and dates as UTC times."""
         name = self.find(name)
         if name not in self._meant:
             column = _truths(self.typed(name), "yes", "no")
             if column.dtype == pl.String:
                 read, stray = self.read_times(name)
                 column = column if stray.any() else read
+            elif column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < 2**53)).all():
+                column = column.cast(pl.Int64)
             elif column.dtype == pl.Datetime:
                 column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
             self._meant[name] = column

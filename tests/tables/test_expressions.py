@@ -109,3 +109,45 @@ def test_a_column_name_is_never_sql():
     name = 'a"; select 1 --'
     expression = Expression.parse('"a""; select 1 --" + 1', "It")
     assert expression.evaluate({name: pl.Series([1.0])}, 1).to_list() == [2]
+
+
+WHOLE = {"price": [10, 20], "bought": [1, 0], "zip": ["10001", "01234"], "gap": [25, None]}
+
+
+@pytest.mark.parametrize("age", [[25, 39], [25.0, 39.0], ["25", "39"]])
+@pytest.mark.parametrize(
+    ("text", "prices"),
+    [
+        ("age // 10", [2, 3]),
+        ("age / 10", [2.5, 3.9]),
+        ("coalesce(gap, 39) // 10", [2, 3]),
+        ("if(cast(age as varchar) = '25', 1, 2)", [1, 2]),
+        ("if(cast(zip as varchar) = '10001', 1, 2)", [1, 2]),
+        ("if(zip::text = '01234', 1, 2)", [2, 1]),
+        ("if(left(zip, 2) = '10', 1, 2)", [1, 2]),
+        ("""if('é' = 'É' and left("ZIP", 2) = '01' and zip < 2000, 1.5, 2)""", [2, 1.5]),
+        ("if(zip like '0%' and ends_with(age, '9'), length(zip), 1)", [1, 5]),
+        ("age" + " * 1.0000000000000002" * 3 + " * -.5 * -2.", [25, 39]),
+        ("greatest(age, 30, price + 0.5) + least(age, 30) + least(1)", [56, 70]),
+        ("if(gap is null, 1, gap)", [25, 1]),
+        ("case when gap < 30 then 1 else 2 end", [1, 2]),
+    ],
+)
+def test_whole_numbers_stay_whole(age, text, prices):
+    log = rv.read_log({**WHOLE, "age": age}, price="price", bought="bought")
+    assert policies.prices(log, text).tolist() == pytest.approx(prices)
+
+
+@pytest.mark.parametrize("text", ["if(gap < 30, 1, 2)", "greatest(price, gap)", "least(gap, 1, 2)"])
+def test_an_empty_cell_chooses_nothing(text):
+    with pytest.raises(rv.InputError, match="no price for row 2"):
+        policies.prices(rv.read_log(WHOLE, price="price", bought="bought"), text)
+
+
+def test_deep_expressions_within_the_limit(log):
+    assert policies.prices(log, " + ".join(["price"] * 999)).tolist() == [9990, 19980]
+    ladder = "".join(f"if(price < {at}, {at}, " for at in range(100)) + "0" + ")" * 100
+    assert policies.prices(log, ladder).tolist() == [11, 21]
+    assert policies.prices(log, "greatest(" * 30 + "price" + ", 15)" * 30).tolist() == [15, 20]
+    with pytest.raises(rv.InputError, match="limit of"):
+        policies.prices(log, "+".join(["price"] * 3000))

@@ -48,7 +48,7 @@ GENERAL = {"action": "sent", "reward": "click", "logging": {"sms": 0.5, "email":
 def test_any_spelling_of_a_date_is_that_date(clean, form):
     spelled = offers(clean, {"day": ["N/A", *(form.format(day) for day in DAYS[1:])]})
     assert spelled.features.equals(offers(clean, {"day": [None, *DAYS[1:]]}).features)
-    late = prices(spelled, "if(day >= '2026-01-10', 2, 1)")
+    late = prices(spelled, "case when day >= '2026-01-10' then 2 else 1 end")
     assert late.tolist() == [1] + [1 + (day >= date(2026, 1, 10)) for day in DAYS[1:]]
 
 
