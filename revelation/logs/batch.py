@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
-from revelation.errors import InputError
 from revelation.logs.actions import Probabilities
 from revelation.tables.moments import Moments
 from revelation.tables.table import Table
@@ -70,15 +69,10 @@ class Batch:
 
     def joined(self, other: Self) -> Self:
         """These rows and then the other's, of another part of the same log."""
-        for name, kind in self.features.schema.items():
-            if other.features.schema[name] != kind:
-                raise InputError(
-                    f"Feature {name!r} is numbers in one partition and text in another."
-                )
 
         def both(ours: Any, theirs: Any) -> Any:
             if isinstance(ours, Table):
-                return Table(both(ours.frame, theirs.frame), ours.decimal, dates=ours.dates)
+                return ours.holding(both(ours.frame, theirs.frame))
             if isinstance(ours, pl.DataFrame):
                 return pl.concat([ours, theirs], how="vertical_relaxed")
             if isinstance(ours, Probabilities) and not (ours.line is theirs.line is None):

@@ -12,6 +12,7 @@ from revelation.errors import InputError
 from revelation.tables.parts import Part, Total, add
 from revelation.tables.sources import read_table
 from revelation.tables.table import Table
+from revelation.tables.witnesses import Witnesses
 
 _FAN_IN = 8
 
@@ -42,14 +43,21 @@ class Distributed(Generic[Part]):
 
 
 def partitions(frame: Any, group: str | None, reading: Mapping[str, Any]) -> Distributed[Table]:
-    """The frame's partitions as tables. Rows with one value of `group` meet in one of them."""
+    """The frame's partitions as tables. Rows with one value of `group` meet in one of them.
+
+    A first pass over the whole frame settles how each column is read.
+    """
     from dask import delayed
 
+    def tables(frame: Any) -> Distributed[Table]:
+        step = delayed(partial(_read, reading))
+        return Distributed([step(part, at) for at, part in enumerate(frame.to_delayed(), 1)])
+
+    witnesses = tables(frame).sum(Witnesses.of)
     if group is not None:
         ids = frame[read_table(frame._meta, ()).find(group)]
         frame = frame.shuffle(ids.astype(str).str.strip().str.lower())
-    step = delayed(partial(_read, reading))
-    return Distributed([step(part, at) for at, part in enumerate(frame.to_delayed(), 1)])
+    return tables(frame).map(witnesses.partition)
 
 
 def is_distributed(source: Any) -> bool:

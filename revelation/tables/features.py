@@ -85,10 +85,11 @@ def features_like(table: Table, schema: pl.Schema) -> pl.DataFrame:
 def _feature(table: Table, name: str, declared: bool) -> pl.Series:
     own = table.find(name)
     if not declared and table.frame[own].dtype not in (pl.Categorical, pl.Enum):
-        meant = table.meant(name)
+        whole, rows = table.census(name)
+        meant = whole.meant(name)
         if meant.dtype == pl.String:
-            _refuse_strays(table, name, "number", *table.read_numbers(name))
-            _refuse_strays(table, name, "date", *table.read_times(name))
+            _refuse_strays(whole, rows, name, "number", *whole.read_numbers(name))
+            _refuse_strays(whole, rows, name, "date", *whole.read_times(name))
         elif not (
             meant.dtype.is_numeric() and _CODE.search(own.strip()) and (meant % 1 == 0).all()
         ):
@@ -99,15 +100,18 @@ def _feature(table: Table, name: str, declared: bool) -> pl.Series:
     return column
 
 
-def _refuse_strays(table: Table, name: str, kind: str, read: pl.Series, stray: pl.Series) -> None:
+def _refuse_strays(
+    table: Table, rows: Array, name: str, kind: str, read: pl.Series, stray: pl.Series
+) -> None:
     """A few words must not turn a column of numbers or dates into categories."""
-    if not len(read := read.drop_nulls()):
+    if not (read_rows := rows[read.is_not_null().to_numpy()].sum()):
         return
-    strays = table.levels(name).filter(stray)
+    read, strays = read.drop_nulls(), table.levels(name).filter(stray)
+    stray_rows = rows[stray.to_numpy()].sum()
     # Levels such as 1, 2, 3 and "4+" are categories: there the word is about as common.
     few = read.n_unique() < _FEW_VALUES
-    common = few and len(strays) > max(2, _COMMON_SHARE * len(table))
-    mostly = len(strays) < len(read) or (not few and strays.n_unique() <= 2)
+    common = few and stray_rows > max(2, _COMMON_SHARE * rows.sum())
+    mostly = stray_rows < read_rows or (not few and strays.n_unique() <= 2)
     if mostly and strays.n_unique() < max(read.n_unique(), 2) and not common:
         table.refuse(
             name,

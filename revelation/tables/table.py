@@ -71,6 +71,14 @@ class Table:
         )
         return replace(self, frame=self.frame[rows], _typed=typed, _meant=meant)
 
+    def holding(self, frame: pl.DataFrame) -> Table:
+        """Other rows of the same log, spelled as these are."""
+        return replace(self, frame=frame, _typed={}, _meant={})
+
+    def census(self, name: str) -> tuple[Table, Array]:
+        """A table with the column's every kind of cell, and how many rows each stands for."""
+        return self, np.ones(len(self), np.int64)
+
     def matches(self, name: str) -> list[str]:
         """The column of exactly this name, or else those that differ in case or spaces."""
         columns = self.frame.columns
@@ -148,7 +156,8 @@ class Table:
         """Finite numbers. With `empty`, also NaN for empty cells and infinities."""
         column = self.typed(name)
         if column.dtype not in (pl.Float64, pl.Boolean):
-            self.refuse(name, self.read_numbers(name)[1], "is not a number")
+            column, stray = self.read_numbers(name)
+            self.refuse(name, stray, "is not a number")
         values, given = column.cast(pl.Float64).to_numpy(), self.frame[self.find(name)]
         if not empty:
             self.refuse(name, ~np.isfinite(values), "is not a finite number")
@@ -216,7 +225,7 @@ class Table:
         if column.dtype.is_numeric():
             # Through text, so that a 32-bit 9.99 stays 9.99.
             column = column.cast(pl.String) if column.dtype == pl.Float32 else column
-            return column.cast(pl.Float64).fill_nan(None), pl.Series([False])
+            return column.cast(pl.Float64).fill_nan(None), pl.repeat(False, len(self), eager=True)
         text = self.text(name)
         numbers = text.cast(pl.Float64, strict=False).fill_nan(None)
         doubt = {None: _THOUSANDS, ",": r"\."}.get(self.decimal)
@@ -225,7 +234,7 @@ class Table:
             read = amounts(words, self.decimal or self._decimal_mark(name, words))
             numbers = text.replace_strict(words, read, default=None, return_dtype=pl.Float64)
             return numbers, numbers.is_null() & ~is_empty(text)
-        return numbers, pl.Series([False])
+        return numbers, pl.repeat(False, len(self), eager=True)
 
     def read_times(self, name: str) -> tuple[pl.Series, pl.Series]:
         """As `read_numbers`, for a column of text. Refuse to guess at 03/04/2026."""
@@ -265,7 +274,7 @@ class Table:
                 "could be a decimal or a number of thousands; give the decimal mark "
                 "with --decimal . or --decimal , (decimal= in Python)",
             )
-        return possible.pop()
+        return min(possible, default=".")
 
 
 def _truths(column: pl.Series, yes: str, no: str) -> pl.Series:

@@ -164,6 +164,4 @@ def _only(table: Table, name: str, row: Array) -> Table:
         return Table(pl.DataFrame({column.name: np.ones(len(table))}))
     source = np.full(len(table), row[0])
     source[row] = row
-    return Table(
-        column.gather(source).to_frame(), table.decimal, table.separator, place=table.place
-    )
+    return table.holding(column.gather(source).to_frame())
