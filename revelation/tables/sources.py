@@ -7,7 +7,7 @@ import gzip
 import os
 import re
 import shutil
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
+import fastexcel
 import narwhals as nw
 import numpy as np
 import polars as pl
@@ -36,7 +37,10 @@ _EVERY_LINE = """from read_csv(?, delim=?, columns=?, auto_detect=false, header=
     null_padding=true, quote='"', escape='"', parallel=false)"""
 _KEYS = """from read_json(?, records=true, sample_size=-1, maximum_depth=2,
     map_inference_threshold=-1, field_appearance_threshold=0)"""
+_SPELLINGS = "select distinct unnest(json_keys(json)) from read_json_objects(?, format='auto')"
+_CELLS = "select json ->> ? from read_json_objects(?, format='auto')"
 _FILLED = pl.any_horizontal(pl.all().is_not_null())
+_SHEET_ERRORS = {"Div0": "#DIV/0!", "NA": "#N/A", "Name": "#NAME?"}
 _EXACT = ("BIGINT", "UBIGINT", "DOUBLE", "BOOLEAN")
 
 
@@ -173,7 +177,24 @@ def _records(database: Any, copy: Path) -> pl.DataFrame:
     records = database.sql(_KEYS, params=[str(copy)])
     kinds = [str(kind) if str(kind) in _EXACT else "VARCHAR" for kind in records.types]
     columns = dict(zip(records.columns, kinds, strict=True))
-    return database.sql("from read_json(?, columns=?)", params=[str(copy), columns]).pl()
+    frame = database.sql("from read_json(?, columns=?)", params=[str(copy), columns]).pl()
+    # DuckDB renames a key that differs from another only in case, and then finds no cell for it.
+    keys = sorted(key for (key,) in database.execute(_SPELLINGS, [str(copy)]).fetchall())
+    frame = frame.drop(set(frame.columns) - set(keys))
+
+    def cells(key: str) -> pl.Series:
+        pointer = "/" + key.replace("~", "~0").replace("/", "~1")
+        return database.sql(_CELLS, params=[pointer, str(copy)]).pl().to_series().alias(key)
+
+    for name, times in Counter(map(plain_name, keys)).items():
+        if times > 1:
+            alike = pl.DataFrame([cells(key) for key in keys if plain_name(key) == name])
+            # Keys that share a row are separate columns, as they would be in a header.
+            if (alike.select(pl.all().is_not_null()).sum_horizontal() <= 1).all():
+                frame = frame.drop(alike.columns, strict=False)
+                alike = alike.select(pl.coalesce(pl.all()))
+            frame = frame.with_columns(alike)
+    return frame
 
 
 def _lines(database: Any, copy: Path, wanted: set[str]) -> Table:
@@ -207,12 +228,9 @@ def _lines(database: Any, copy: Path, wanted: set[str]) -> Table:
 def _sheet(book: bytes, wanted: set[str]) -> Table:
     """Every sheet as text to find the header, and then its sheet with the numbers as they are."""
 
-    def read(**options: Any) -> Any:
-        options |= {"drop_empty_rows": False, "drop_empty_cols": False, "raise_if_empty": False}
-        return pl.read_excel(book, has_header=False, **options)
-
-    sheets = read(sheet_id=0, infer_schema_length=0, read_options={"skip_rows": 0})
-    sheets = {name: _trimmed(cells) for name, cells in sheets.items() if len(_filled(cells)) > 1}
+    reader = fastexcel.read_excel(book)
+    texts = {name: _sheet_text(reader, name) for name in reader.sheet_names}
+    sheets = {name: cells for name, (cells, _) in texts.items() if len(_filled(cells)) > 1}
     if not sheets:
         return Table(pl.DataFrame())
     named = {name: max(_fits(c.head(_TITLE_ROWS).rows(), wanted))[0] for name, c in sheets.items()}
@@ -226,9 +244,38 @@ def _sheet(book: bytes, wanted: set[str]) -> Table:
     at = _header(cells, wanted)
     if at + 1 == len(cells):
         return Table(pl.DataFrame())
-    body = read(sheet_name=best, infer_schema_length=None, read_options={"skip_rows": at + 1})
+    errors = {place: shown.slice(at + 1) for place, shown in texts[best][1].items()}
+    # Among numbers #N/A is an empty cell, and they stay exact whatever the decimal mark.
+    broken = {
+        cells.columns[place]: "string" for place, shown in errors.items() if (shown != "#N/A").any()
+    }
+    body = pl.read_excel(
+        book,
+        sheet_name=best,
+        has_header=False,
+        infer_schema_length=None,
+        drop_empty_rows=False,
+        drop_empty_cols=False,
+        raise_if_empty=False,
+        read_options={"skip_rows": at + 1, "dtypes": broken},
+    )
+    for place, shown in errors.items():
+        if (column := body.to_series(place)).dtype == pl.String:
+            body.replace_column(place, column.fill_null(shown))
     rows = _filled(body)
     return Table(_named(cells.row(at), rows), blank=len(body) - len(rows))
+
+
+def _sheet_text(reader: Any, name: str) -> tuple[pl.DataFrame, dict[int, pl.Series]]:
+    """A sheet's cells, and by column its errors such as #DIV/0!, which the cells leave empty."""
+    sheet = reader.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+    cells, failed = sheet.to_arrow_with_errors()
+    errors = defaultdict[int, list[str | None]](lambda: [None] * len(cells))
+    for error in failed.errors if failed else ():
+        row, place = error.offset_position
+        if code := re.search(r"Error\((\w+)\)", error.detail):
+            errors[place][row] = _SHEET_ERRORS.get(code[1], f"#{code[1].upper()}!")
+    return _trimmed(pl.DataFrame(cells)), {at: pl.Series(shown) for at, shown in errors.items()}
 
 
 def _trimmed(cells: pl.DataFrame) -> pl.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from xlsxwriter import Workbook
 
 import revelation as rv
 from revelation.tables.sources import read_table
@@ -85,3 +86,46 @@ def test_periods_and_intervals_are_refused_only_where_used(tmp_path, column):
         assert policies.prices(log, lambda rows: rows["price"] + 1).tolist() == [11, 21]
         with pytest.raises(rv.InputError, match="Column 'x' holds"):
             rv.read_log(source, **ROLES, features="x")
+
+
+@pytest.mark.parametrize("form", ["{}\n{}\n", "[{}, {}]"])
+def test_json_keys_that_differ_in_case(written, form):
+    rows = '{"price": 1, "Age": 30, "X": 1, "x": 2}', '{"price": 2, "age": 40.5, "x": 3}'
+    table = read_table(written(form.format(*rows), "a.json"), ())
+    assert table.frame.width == 4
+    assert table.numbers("age").tolist() == table.numbers("Age").tolist() == [30, 40.5]
+    assert (table.typed("X").to_list(), table.typed("x").to_list()) == ([1, None], [2, 3])
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#REF!", "#VALUE!", "#NAME?", "#N/A"])
+def test_an_error_in_a_sheet_is_what_it_is_in_a_csv(tmp_path, error):
+    frame = pd.DataFrame({"price": 1, "bought": [0, 1, 0, 1], "x": [0.5, error, 1 / 3, 3]})
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    with Workbook(tmp_path / "a.xlsx") as book:
+        page = book.add_worksheet()
+        page.write(1, 1, "Offers")
+        for at, row in enumerate([frame.columns, *frame.to_numpy()]):
+            page.write_row(3 + at, 1, row)
+        page.write_formula(5, 3, "=1/0", None, error)
+    for path in (tmp_path / "a.csv", tmp_path / "a.xlsx"):
+        if error == "#N/A":
+            features = rv.read_log(path, **ROLES, features="x").parts.whole.features
+            assert features["x"].to_list() == pytest.approx([0.5, None, 1 / 3, 3])
+        else:
+            with pytest.raises(rv.InputError) as caught:
+                rv.read_log(path, **ROLES, features="x")
+            assert f"row 2: '{error}' is not a number" in str(caught.value)
+
+
+def test_a_sorted_answer_is_matched_by_its_index_in_a_general_log():
+    frame = pd.DataFrame(
+        {"a": [1, 0] * 10, "r": [1, 0, 1, 1] * 5, "p": 0.5, "new": [1, 0, 0, 1] * 5}
+    )
+    log = rv.read_log(frame, action="a", reward="r", propensity="p")
+    rules = {
+        "series": lambda rows: rows.sort_values("new")["new"],
+        "frame": lambda rows: pd.DataFrame({0: 1 - rows["new"], 1: rows["new"]}).sort_values(1),
+    }
+    for name, rule in rules.items():
+        ips = rv.evaluate(log, {name: rule})[name].estimators["ips"]
+        assert ips.estimate == pytest.approx(0.25 / 0.5)  # One row in four agrees and earns.
