@@ -10,6 +10,7 @@ import gzip
 import json
 import math
 import os
+import re
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -31,6 +32,15 @@ from revelation.tables.table import Table
 
 #: How many of the commonest features become columns, beside those that are named.
 COLUMNS = 100
+
+#: Vowpal Wabbit's other formats, by the word that starts a line or by a key of dsjson.
+_OTHER_FORMATS = {
+    "ccb": "conditional contextual bandit",
+    "slates": "slates",
+    "ca": "continuous action",
+    "_outcomes": "conditional contextual bandit or slates",
+    "_label_ca": "continuous action",
+}
 
 Lines = Iterable[tuple[int, str]]
 Context = dict[tuple[str, str], float | str]
@@ -143,12 +153,18 @@ def _single(lines: Lines) -> Iterator[Decision | None]:
     for number, text in lines:
         if text:
             head, context = _split(number, text)
-            labels = [_label(number, word) for word in head if ":" in word]
+            labels = [_label(number, word) for word in _observed(head)]
             offered = [_whole(number, word.partition(":")[0], "the action") for word in head]
             if len(labels) > 1:
                 raise _Malformed(number, "more than one action has a cost")
             listed = set(offered) if len(offered) > 1 else ()
             yield replace(labels[0], context=context, offered=listed) if labels else None
+
+
+def _observed(head: list[str]) -> list[str]:
+    """The labels with a cost. Beside one with a probability, the others only list an action."""
+    costed = [word for word in head if ":" in word]
+    return [word for word in costed if not re.fullmatch(r"[^:]*:[^:]*(:[0.]+)?", word)] or costed
 
 
 def _multi(lines: Lines) -> Iterator[Decision | None]:
@@ -165,13 +181,10 @@ def _multi(lines: Lines) -> Iterator[Decision | None]:
                 shared |= context
                 continue
             size += 1
-            for word in head:
-                if ":" not in word:
-                    _whole(number, word, "the action")
-                elif decision:
+            for word in (word for word in head if ":" in word):
+                if decision:
                     raise _Malformed(number, "a second cost in one example; is a blank line lost?")
-                else:
-                    decision = replace(_label(number, word), action=size)
+                decision = replace(_label(number, word), action=size)
         yield decision and replace(decision, context=shared, offered=range(1, size + 1))
 
 
@@ -181,26 +194,47 @@ def _split(number: int, text: str) -> tuple[list[str], Context]:
     if not spaces:
         raise _Malformed(number, f"there is no | before the features in {text[:60]!r}")
     words = [word for word in head.split() if not word.startswith("'")]
-    if len(words) > 1 and not head[-1].isspace() and head.split()[-1] == words[-1]:
-        words = words[:-1] if ":" not in words[-1] else words  # A tag touches the bar.
+    _refuse_other_formats(number, words[:1] if len(words) > 1 else [])
+    # A tag touches the bar. A label that does is still taken for the label that it plainly is.
+    if words and head.endswith(words[-1]) and words != ["shared"] and words[-1].count(":") != 2:
+        words = words[:-1]
     context: Context = {}
     for part in spaces:
         features = part.split()
-        space = features.pop(0).partition(":")[0] if part[:1].strip() else ""
+        space, _, weight = (features.pop(0) if part[:1].strip() else "").partition(":")
+        scale = _number(number, weight or 1, f"the weight of namespace {space!r}")
         for feature in features:
-            name, colon, value = feature.partition(":")
-            if colon:
-                context[space, name] = _number(number, value, f"feature {name!r}")
-            else:
-                name, _, level = name.partition("=")
-                context[space, name] = level or 1.0
+            name, value = _feature(number, feature)
+            earlier = context.get((space, name))
+            if not isinstance(value, str):
+                value = scale * value + (earlier if isinstance(earlier, float) else 0.0)
+            context[space, name] = value
     return words, context
+
+
+def _feature(number: int, word: str) -> tuple[str, float | str]:
+    """`age:3` is a number, `city:paris` and `city=paris` are levels, and a bare name is 1."""
+    name, colon, value = word.partition(":")
+    if not colon:
+        name, _, level = name.partition("=")
+        return name, level or 1.0
+    try:
+        float(value)
+    except ValueError:
+        return name, value or 1.0
+    return name, _number(number, value, f"feature {name!r}")
+
+
+def _refuse_other_formats(number: int, marks: Iterable[str]) -> None:
+    for mark in filter(_OTHER_FORMATS.get, marks):
+        raise _Malformed(number, f"this is the {_OTHER_FORMATS[mark]} format, which is not read")
 
 
 def _label(number: int, word: str) -> Decision:
     parts = word.split(":")
     if len(parts) != 3:
-        raise _Malformed(number, f"{word[:60]!r} is not action:cost:probability")
+        hint = "; the cost-sensitive format, with no probability, is not read" * (len(parts) == 2)
+        raise _Malformed(number, f"{word[:60]!r} is not action:cost:probability{hint}")
     return _decision(number, _whole(number, parts[0], "the action"), *parts[1:])
 
 
@@ -244,7 +278,10 @@ def _dsjson(lines: Lines) -> Iterator[Decision | None]:
                 json.dumps(list(context.items()), ensure_ascii=False).encode()
         except (AttributeError, ValueError, OverflowError, RecursionError) as error:
             raise _Malformed(number, f"this is no JSON object ({error})") from None
-        yield None if record.get("_skipLearn") else _record(number, record, context)
+        _refuse_other_formats(number, record)
+        # A reward that came late has a line of its own, which holds no decision.
+        dangling = "RewardValue" in record and "_label_cost" not in record
+        yield None if dangling or record.get("_skipLearn") else _record(number, record, context)
 
 
 def _record(number: int, record: dict[str, Any], context: Context) -> Decision:

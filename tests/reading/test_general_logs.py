@@ -57,6 +57,31 @@ def test_multi_line_text_numbers_actions_by_place(read):
     assert ips.estimate == pytest.approx(2 / 3 / 3)
 
 
+def test_text_as_vowpal_wabbit_parses_it(read):
+    """The values are those of `Workspace("--cb 3").parse(line)` in vowpalwabbit 9.11."""
+    lines = ["1:1:1.0 2:2 3:3 |u:10 age:3 rain |v city:paris n n:2", "tag| age:1"]
+    log = read("\n".join([*lines, "1:0:0 2:1:0.5 t:g|v city:rome"]), "vw")
+    assert triples(log) == [(1, -1, 1), (2, -1, 0.5)]
+    assert log.revelation.actions.labels == (1, 2, 3)
+    assert log.parts.whole.features.to_dict(as_series=False) == {
+        "age": [30, 0],
+        "rain": [10, 0],
+        "city": ["paris", "rome"],
+        "n": [3, 0],
+    }
+
+
+@pytest.mark.parametrize("tag", ["tag", "'tag ", "tag ", "t:g"])
+def test_a_tag_on_an_action_that_was_not_taken(read, tag):
+    assert triples(read(f"shared | u\n{tag}| a\n0:1:0.5 | b\n", "vw")) == [(2, -1, 0.5)]
+
+
+def test_a_reward_on_a_line_of_its_own_is_skipped(read):
+    log = read(json.dumps(RECORD) + '\n{"RewardValue": 1, "EventId": "a"}', "dsjson")
+    assert triples(log) == [(1, 1, 0.5)]
+    assert "1 of 2 examples have no outcome" in log.notes[-1]
+
+
 def test_gzip(tmp_path):
     (tmp_path / "log.gz").write_bytes(gzip.compress(b"1:-2:0.5 | f\n"))
     assert triples(rv.read_log(tmp_path / "log.gz", format="vw")) == [(1, 2, 0.5)]
@@ -90,6 +115,11 @@ def test_vowpal_wabbits_own_samples(shared_data, name, rows, actions, first):
         ("vw", "1:1e200:0.5 | f", "1e+200"),
         ("vw", "1:0:0.5 | f:nan", "feature 'f'"),
         ("vw", "1:0:0.5 2:0:0.5 | f", "more than one"),
+        ("vw", "1:2 2:1 | f", "cost-sensitive format"),
+        ("vw", "ccb shared | f", "conditional contextual bandit format"),
+        ("vw", "slates shared 0.8 | f", "slates format"),
+        ("vw", "ca 1.5:0:0.5 | f", "continuous action format"),
+        ("dsjson", json.dumps({"_outcomes": []}), "conditional contextual bandit or slates"),
         ("dsjson", "{", "no JSON object"),
         ("dsjson", json.dumps(RECORD | {"p": [0.5, 0.4]}), "sums to 0.9"),
         ("dsjson", json.dumps(RECORD | {"_label_Action": 2}), "one action"),
