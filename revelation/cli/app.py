@@ -2,9 +2,14 @@
 
 import gc
 import os
+import re
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 from platformdirs import user_cache_dir
@@ -13,6 +18,8 @@ from revelation.cli.decide import design, optimize, sensitivity
 from revelation.cli.evaluate import demand, demo, evaluate, open_saved
 from revelation.cli.prove import prove
 from revelation.errors import ConvergenceError, InputError
+
+_DAMAGED_ENTRY = re.compile(r"Error reading persistent compilation cache entry for '([^']*)'")
 
 app = App(
     name="revelation",
@@ -43,8 +50,24 @@ def run() -> int:
         if os.access(cache, os.W_OK):
             os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", cache)
             os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+            warnings.filterwarnings("always", _DAMAGED_ENTRY.pattern)
+            warnings.showwarning = partial(_mend_cache, Path(cache), warnings.showwarning)
     try:
         return main()
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr, flush=True)
         os._exit(130)  # A plain exit would wait for the threads that are still fitting.
+
+
+def _mend_cache(cache: Path, show: Callable[..., None], message: Any, *details: Any) -> None:
+    """Show a warning, unless it is of an entry that was cut short, as Ctrl-C can leave one.
+
+    JAX then compiles afresh, but would never write over the entry. It names only the function.
+    """
+    damaged = _DAMAGED_ENTRY.match(str(message))
+    entries = list(cache.glob(f"{damaged[1]}-*")) if damaged else []
+    for entry in entries:
+        with suppress(OSError):
+            entry.unlink()
+    if not entries:
+        show(message, *details)

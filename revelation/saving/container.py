@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
 
+import h5py
 import numpy as np
 import xarray as xr
 
@@ -61,6 +62,9 @@ def opened(path: Place) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
         raise InputError(f"There is no file {name}.")
     try:
         with open(os.path.expanduser(path), "rb") as file:
+            # h5netcdf prints a traceback as it discards a file whose root it failed to read.
+            with h5py.File(file) as root:
+                dict(root.attrs)
             tree = xr.load_datatree(file, engine="h5netcdf", phony_dims="sort", decode_times=False)
         if tree.attrs.get("format") != "revelation":
             raise InputError(f"{name} is a netCDF file, but not one that revelation saved.")
