@@ -34,6 +34,8 @@ _POOLED_STEPS = 32
 _LENGTHS = (4, 8, 16, 24, 32, 48, MAX_KNOTS - 1)
 #: Scaled prices are cut off here, so that none overflows a family's arithmetic.
 _FARTHEST = 1e6
+#: A row's least weight in the scaling, beside the heaviest, so that none lies a million sds out.
+_LIGHTEST = 1e-6
 
 
 @jax.tree_util.register_dataclass
@@ -116,6 +118,7 @@ class Design:
     @classmethod
     def learn(cls, sample: Offers, weight: Array) -> Design:
         ends, row = sample.ends
+        weight = np.maximum(weight, _LIGHTEST * weight.max())
         values, mass, place = distinct(ends, weight[row])
         single = len(ends) == len(sample) and not sample.exact.any()
         encoding = Encoding.learn(sample.features, weight, ends if single else None)

@@ -33,6 +33,9 @@ Inference = Literal["auto", "laplace", "nuts"]
 #: With fewer sales or refusals than this, there is nothing to choose among families by.
 _FEW_EVENTS = 15
 
+#: A longer log is fitted as if it had this many, or rounding would swamp the prior.
+_MOST_CUSTOMERS = 1e9
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
@@ -104,7 +107,8 @@ def _fit(
     scales: tuple[tuple[str, float], ...],
     inference: str,
 ) -> Fit:
-    sample, effect = log.sample, log.once(_design_effect)
+    sample = log.sample
+    effect = max(log.once(_design_effect), sample.customers / _MOST_CUSTOMERS)
     data = Data(Design.learn(sample.rows, sample.weight / effect), sample, effect)
     posterior = infer(data, log.parts, families or _suited(data), dict(scales), inference)
     if not set(families) <= set(FAMILIES.values()):

@@ -81,3 +81,16 @@ def test_input_at_a_limit_is_accepted():
 def test_too_many_prices_for_a_curve(clean):
     with pytest.raises(rv.InputError, match="1,000"):
         rv.demand_curve(rv.read_log(clean, price="price", bought="bought"), np.arange(1_001))
+
+
+@pytest.mark.parametrize("others", [1, 1e15])
+def test_the_greatest_count_gets_an_answer(others):
+    rng, rows = np.random.default_rng(0), 300
+    x, price = rng.normal(size=rows), rng.choice([10, 20, 30], rows)
+    bought, count = rng.random(rows) < 1 - price / 40, np.append(1e15, np.full(rows - 1, others))
+    frame = {"price": price, "bought": bought, "x": x, "n": count}
+    log = rv.read_log(frame, price="price", bought="bought", count="n", features="x")
+    result = rv.evaluate(log, {"logged": "price", "new": 15})
+    mean = np.average(price * bought, weights=count)
+    assert result["logged"].value.estimate == pytest.approx(mean, abs=1e-3)
+    assert 0 <= result["new"].value.lower <= result["new"].value.upper <= 15
