@@ -83,7 +83,7 @@ class Reader:
         """A column or an expression. With `action`, as if that were the logged one in every row."""
         table = self.part.table
         expression = None if table.matches(text) else Expression.parse(text, self.what)
-        columns, written = {}, {}
+        columns, written = {}, dict[str, pl.Series]()
         for name in expression.columns if expression else [text]:
             own = known_before(table, name, self.roles, self.what)
             columns[name] = self._operand(own) if expression else action_column(table, own)
