@@ -114,7 +114,7 @@ def _series(name: str, values: Any) -> pl.Series:
         raise ValueError("it must hold one value for each row")
     if values.dtype.name == "category":
         return pl.Series(name, values.astype("string")).cast(pl.Categorical)
-    if getattr(values.dtype, "tz", None):
+    if getattr(getattr(values.dtype, "pyarrow_dtype", values.dtype), "tz", None):
         return from_arrow(pa.table({name: values})).to_series()
     if values.dtype != object:
         return pl.Series(name, values)

@@ -61,7 +61,8 @@ def test_zoned_times_are_in_utc_from_any_source(tmp_path, zone):
     times = pd.to_datetime(["2026-01-31 23:00Z", "2026-02-01 01:00Z"]).tz_convert(zone)
     frame = TWO.assign(ts=times)
     frame.to_csv(tmp_path / "a.csv", index=False)
-    for source in (frame, pa.table(frame), put(frame, tmp_path / "a.parquet"), tmp_path / "a.csv"):
+    frames = frame, pa.table(frame), pa.table(frame).to_pandas(types_mapper=pd.ArrowDtype)
+    for source in (*frames, put(frame, tmp_path / "a.parquet"), tmp_path / "a.csv"):
         log = rv.read_log(source, **ROLES)
         rule = "hour(ts) + if(ts >= '2026-02-01', 100, 0)"
         assert policies.prices(log, rule).tolist() == [23, 101]
