@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -55,15 +55,17 @@ class Candidates:
         """Whether the price lies within the customer's logged range."""
         return np.isfinite(self.below) & np.isfinite(self.above)
 
+    def _read(self, prices: Array) -> Array:
+        return self.fit.posterior.demand(self.offers.features, len(self.offers), prices)
+
     @cached_property
     def demands(self) -> tuple[Array, Array, Array]:
         """The model's demand at the price, and at the supported prices below and above it."""
-        read = partial(self.fit.posterior.demand, self.offers.features, len(self.offers))
-        own = read(self.price)
+        own = self._read(self.price)
         top, bottom = own.copy(), own.copy()
         for found, end in ((top, self.below), (bottom, self.above)):
             if (other := ~same(end, self.price).all(axis=1)).any():
-                found[other] = read(end[other])
+                found[other] = self._read(end[other])
         return own, top, bottom
 
     @cached_property
@@ -92,10 +94,12 @@ class Candidates:
             rivals = (self.best[at] - self.slack(at) for at in range(len(self.price)))
             return self.worst - reduce(np.maximum, rivals)
         if objective == "mean":
-            own, top, bottom = self.demands
-            modelled = (top - own) / np.maximum(top - bottom, 1e-12)
-            passed = gaps.passed(self.price, self.below, self.above, modelled)
-            return self.margin * (top - passed * (top - bottom))
+            prices, knots = (
+                np.array([self.below, self.price, self.above]),
+                self.fit.posterior.design.knots,
+            )
+            read = None if self.fit.logging.fixed else self._read
+            return self.margin * gaps.central(prices, self.demands[1:], knots, read)
         return if_sold(self.worst if objective == "worst" else self.cautious, self.sold)
 
     def slack(self, rival: int) -> Array:

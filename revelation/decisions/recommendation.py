@@ -16,7 +16,7 @@ from revelation.evaluation.table import cell
 PERSONALISED = "personalised"
 OBJECTIVES = {
     "supported": "the highest expected reward that the log supports",
-    "mean": "the highest posterior mean, trusting the prior at unlogged prices",
+    "mean": "the highest value, trusting the prior at unlogged prices",
     "worst": "the highest worst case within the sharp bounds",
     "regret": "the least worst-case regret within the sharp bounds",
 }

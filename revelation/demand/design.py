@@ -36,6 +36,10 @@ _LENGTHS = (4, 8, 16, 24, 32, 48, MAX_KNOTS - 1)
 _FARTHEST = 1e6
 #: A row's least weight in the scaling, beside the heaviest, so that none lies a million sds out.
 _LIGHTEST = 1e-6
+#: Under about this share of a low logged amount, a logarithm gives way to a line through 0.
+_NEAR_ZERO = 0.1
+#: The closest prices may have a cliff between them, as 9.99 and 10 do, so count as this far apart.
+_LEAST_RANGE = 0.01
 
 
 @jax.tree_util.register_dataclass
@@ -93,6 +97,8 @@ class Prices:
     place: Array
     #: The share of it that the average logged price has passed.
     centre: Array
+    #: The logarithm of the highest logged price over the lowest.
+    log_range: Array
 
     @property
     def passed(self) -> jax.Array:
@@ -162,6 +168,12 @@ class Design:
             return upper
         beyond = np.append(self.ends, np.inf)[np.searchsorted(self.ends, up(lower), "right")]
         return np.where(exact, beyond, upper)
+
+
+def log_prices(price: Array, knots: Array) -> Array:
+    """The logarithm of the price, up to a constant, in a form that can pass through zero."""
+    low = np.quantile(np.abs(knots[knots != 0]), 0.1, method="lower")
+    return np.arcsinh(price / (_NEAR_ZERO * low))
 
 
 def _screened(
@@ -239,4 +251,5 @@ def _grid(knots: Array, values: Array, mass: Array) -> Prices:
         log_price=padded(log_price - log_price.mean()),
         place=padded((np.arange(steps) + 0.5) / steps),
         centre=padded(np.average(passed, axis=0, weights=mass)),
+        log_range=np.asarray(np.hypot(np.ptp(log_prices(knots, knots)), _LEAST_RANGE)),
     )

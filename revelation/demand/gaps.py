@@ -1,56 +1,208 @@
 """The prior on demand at prices that a customer could not have been offered.
 
-Between the nearest supported prices demand falls by a known amount, and no number of rows says
-where. The share that has fallen by the target price gets a broad prior, with room for a cliff at
-either end. One draw serves all customers: drawn for each row, the doubt would average away.
+No number of rows says where demand falls between two supported prices. Logit demand falls as a
+gamma process does, around the family's own curve. So within a gap, where the curve has made the
+share u of its fall, the true share is
+
+    Beta(c·u, c·(1 − u)), with its log odds moved by Normal(0, L/4)
+
+for a gap of length L in log price. The last term spans curves from the straight in price to the
+straight in its logarithm. Past the last supported price, d gaps away, the curve's fall is
+multiplied by
+
+    Gamma(c·d, c·d) · LogNormal(0, 0.25) · (the slope's own posterior, over its mean).
+
+Each draw picks a kind of market: the concentration c, and whether valuations heap on round prices.
+One draw serves all customers: drawn for each row, the doubt would average away.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import betaincinv, expit, gammaincinv, logit, ndtr, polygamma, softmax
 
 from revelation.arrays import Array
+from revelation.demand.design import log_prices
+from revelation.demand.priors import LOG_SLOPE
+from revelation.logs.prices import down
 
-#: Values of a standard logistic variable, at which the prior is summed over rows.
-NODES = np.linspace(-9.0, 9.0, 25)
+#: The kinds of market: smooth, uneven, with a cliff anywhere, and with half of its valuations
+#: rounded. Each has a chance, a concentration and a rounded share.
+_CHANCE = np.array([0.5, 0.25, 0.1, 0.15])
+_CONCENTRATION = np.array([200.0, 15.0, 1.5, 20.0])
+_ROUNDED = np.array([0.0, 0.0, 0.0, 0.5])
+#: The sd of the change in the logarithm of a smooth slope, from one gap to the next.
+DRIFT = 0.25
+#: With more logged prices than this, a family's smoothness says more of its prior than of the log.
+MOST_COMPARED = 12
+#: Among continuously varying prices, the concentration is this many times greater.
+_DENSE = 4
+#: Customers are pooled by where their price lies: at these shares of a gap, or outside any.
+_PLACES = np.array([0.03, 0.25, 0.75, 0.97])
+_OVER, _UNDER, _NOWHERE = range(len(_PLACES) + 1, len(_PLACES) + 4)
+_BANDS = 8
+_POOLS = (2, _NOWHERE + 1, _BANDS)
+#: The Normal scores at which each law's quantiles are tabled.
+_SCORES = np.linspace(-4.0, 4.0, 65)
+_EDGE = 1e-12
 CELLS = 1_024
 
 
-def passed(price: Array, below: Array, above: Array, modelled: Array | None) -> Array:
-    """The prior's median for the share of the fall that lies before `price`.
+class Pool(NamedTuple):
+    """Means over customers whose prices lie alike, weighted by the size of their margins."""
 
-    It blends the fitted curve's share with that of distance alone. Past the last supported price,
-    distance alone takes demand down with an elasticity of 2, to no less than a sixteenth. So it
-    does at the start of a gap, however far off the other end.
+    #: Demand at the supported price below, at the policy's price, and at the supported one above.
+    top: Array
+    own: Array
+    bottom: Array
+    #: In a gap, the share of its rounded valuations that the price has passed. Outside, how many
+    #: it has passed for each that an even spread would give.
+    rounded: Array
+    #: In a gap, L. Outside, d: the distance over the length of the last gap, and at most 1.
+    distance: Array
+    dense: Array
+
+
+class Chance(NamedTuple):
+    """The draws from which the prior's follow."""
+
+    #: Normal scores, which rise with the value.
+    score: Array
+    #: From `markets`.
+    kind: Array
+    #: The factor on the fall past the last supported price.
+    slope: Array
+    #: Normal scores for the bend within a gap.
+    bend: Array
+
+
+def markets(log_price: Array, demand: Array, customers: Array, uniform: Array) -> Array:
+    """Draws of the kind of market, given the demand and the number of customers at some prices.
+
+    Under concentration c, the logarithms of two neighbouring gaps' slopes differ with variance
+    2·ψ′(c) + DRIFT² + that of sampling. So slopes that agree speak for a smooth market.
     """
-    inner = np.isfinite(below) & np.isfinite(above)
-    nearest = np.where(np.isfinite(below), below, np.where(np.isfinite(above), above, price))
-    with np.errstate(invalid="ignore"):
-        between = (price - below) / np.maximum(above - below, 1e-300)
-    left = (1 + np.minimum(np.abs(price - nearest) / (np.abs(nearest) + 1e-150), 3)) ** -2.0
-    outer = np.where(np.isfinite(below), 1 - left, np.where(np.isfinite(above), left, 0.5))
-    distance = np.where(inner, np.maximum(between, np.minimum(outer, 0.5)), outer)
-    return distance if modelled is None else (distance + np.clip(modelled, 0, 1)) / 2
+    fall = np.maximum(-np.diff(_logit(demand)), _EDGE)
+    log_slope = np.log(fall / np.diff(log_price))
+    of_logit = 1 / (customers * demand * (1 - demand) + _EDGE)
+    of_slope = (of_logit[1:] + of_logit[:-1]) / fall**2
+    variance = 2 * polygamma(1, _CONCENTRATION)[:, None] + DRIFT**2 + of_slope[1:] + of_slope[:-1]
+    evidence = -0.5 * (np.diff(log_slope) ** 2 / variance + np.log(variance)).sum(axis=1)
+    return np.searchsorted(np.cumsum(softmax(np.log(_CHANCE) + evidence))[:-1], uniform)
 
 
-def totals(median: Array, dense: Array, weight: Array) -> Array:
-    """Σ weight·share at each node, then Σ weight.
+def central(
+    prices: Array, ends: tuple[Array, Array], knots: Array, read: Callable[[Array], Array] | None
+) -> Array:
+    """Demand at the prior's centre. `prices` has lines for below, at and above.
 
-    In mid-gap the share is nearly uniform. The spread grows toward the ends, so that a cliff just
-    past a logged price stays plausible. It is halved among continuously varying prices.
+    `ends` is demand below and above, and `read` gives the family's. Without that, as where no
+    customer's price could have varied, the slope is the prior's.
     """
-    centre = logit(np.clip(median, 1e-9, 1 - 1e-9))
-    spread = (0.8 + 0.12 * np.abs(centre)) * np.where(dense, 0.5, 1.0)
-    return np.array([*(weight @ expit(centre + spread * node) for node in NODES), weight.sum()])
+    (below, price, above), (top, bottom) = prices, ends
+    if read:
+        return np.clip(read(bent(prices, knots)), bottom, top)
+    over = np.isfinite(below)
+    end = np.where(over, below, np.where(np.isfinite(above), above, price))
+    fall = np.exp(LOG_SLOPE) * (log_prices(price, knots) - log_prices(end, knots))
+    return np.clip(expit(_logit(np.where(over, top, bottom)) - fall), bottom, top)
 
 
-def shares(summed: Array, quantiles: Array) -> Array:
-    """The weighted mean share at these quantiles of the prior, from `totals`."""
-    if summed[-1] <= 0:
-        return quantiles
-    at_nodes = logit(np.clip(summed[:-1] / summed[-1], 1e-12, 1 - 1e-12))
-    return expit(np.interp(logit(quantiles), NODES, at_nodes))
+def bent(prices: Array, knots: Array) -> Array:
+    """The price at which to read a family, whose steps are straight in the price.
+
+    That bends each halfway to a line in the logarithm of the price.
+    """
+    below, price, above = prices
+    step = np.clip(np.searchsorted(knots, price) - 1, 0, len(knots) - 2)
+    start, stop = knots[step], knots[step + 1]
+    within = (start < price) & (price < stop)
+    start = np.where(within, np.maximum(start, below), start)
+    stop = np.where(within, np.minimum(stop, above), stop)
+    first, at, last = (log_prices(a, knots) for a in (start, price, stop))
+    logarithmic = start + (stop - start) * (at - first) / np.maximum(last - first, 1e-300)
+    return (price + logarithmic) / 2
+
+
+def pooled(prices: Array, demands: Array, margin: Array, dense: Array, knots: Array) -> Array:
+    """For each pool: Σ|margin|, and the same sum times each field of `Pool`. They add over rows."""
+    below, price, above = prices
+    has_below, has_above = np.isfinite(below), np.isfinite(above)
+    inner = has_below & has_above
+    end = np.where(has_below, below, np.where(has_above, above, price))
+    far = np.where(inner, above, price)
+    travelled = np.abs(price - end)
+    share = travelled / np.maximum(np.abs(far - end), 1e-300)
+
+    # Valuations heap on multiples of 5 from 10 to 100, of 50 from 100 to 1,000, and so on.
+    unit = 10 ** np.floor(np.log10(np.abs(price) + 1e-150)) / 2
+    heaps_end, heaps_price, heaps_far = (np.ceil(down(a) / unit) for a in (end, price, far))
+    passed, in_gap = np.abs(heaps_price - heaps_end), heaps_far - heaps_end
+    rounded_in_gap = np.where(in_gap > 0, passed / np.maximum(in_gap, 1), share)
+    rounded = np.where(inner, rounded_in_gap, passed * unit / np.maximum(travelled, 1e-300))
+
+    last_gap = np.where(has_below, knots[-1] - knots[-2], knots[1] - knots[0])
+    length = log_prices(far, knots) - log_prices(end, knots)
+    distance = np.where(inner, length, np.minimum(travelled / last_gap, 1.0))
+    outside = np.select([has_below, has_above], [_OVER, _UNDER], _NOWHERE)
+    place = np.where(inner, np.searchsorted(_PLACES, share), outside)
+    band = np.interp(price, knots, np.linspace(0, _BANDS - 1, len(knots))).astype(int)
+    pool = np.ravel_multi_index((margin < 0, place, band), _POOLS)
+    fields = 1.0, *demands, rounded, distance, dense
+    return np.array([np.bincount(pool, np.abs(margin) * f, np.prod(_POOLS)) for f in fields])
+
+
+def central_place(summed: Array) -> float:
+    """Where `central` puts the value between its sharp bounds, from the sums of `pooled`."""
+    _, top, own, bottom = summed[:4].reshape(4, *_POOLS).sum(axis=(2, 3))
+    gained = own[0] - bottom[0] + top[1] - own[1]
+    open_to = (top - bottom).sum()
+    return float(gained / open_to) if open_to > 0 else 0.5
+
+
+def places(summed: Array, chance: Chance, roughness: float) -> Array:
+    """Draws of where the value lies between its sharp bounds, from the sums of `pooled`."""
+    gained, open_to = np.zeros(len(chance.kind)), 0.0
+    for at in np.flatnonzero(summed[0]):
+        weight, pool = summed[0, at], Pool(*summed[1:, at] / summed[0, at])
+        loses, place, _ = np.unravel_index(at, _POOLS)
+        concentration = np.clip(_CONCENTRATION * _DENSE**pool.dense / roughness**2, 0.1, 1e6)
+        rising = chance._replace(score=-chance.score if loses else chance.score)
+        demand = _demand(pool, int(place), concentration, rising)
+        gained += weight * (pool.top - demand if loses else demand - pool.bottom)
+        open_to += weight * (pool.top - pool.bottom)
+    return np.clip(gained / open_to, 0, 1) if open_to > 0 else ndtr(chance.score)
+
+
+def _demand(pool: Pool, place: int, concentration: Array, chance: Chance) -> Array:
+    """Draws that rise with the score."""
+    if place == _NOWHERE:
+        return ndtr(chance.score)
+    top, own, bottom = _logit(np.array(pool[:3]))
+    c, rounded, quantiles = concentration[:, None], _ROUNDED[:, None], ndtr(_SCORES)
+    if place not in (_OVER, _UNDER):
+        u = (top - own) / max(top - bottom, _EDGE)
+        u = np.clip((1 - rounded) * u + rounded * pool.rounded, _EDGE, 1 - _EDGE)
+        fallen = _drawn(betaincinv(c * u, c * (1 - u), quantiles), chance.kind, -chance.score)
+        fallen = expit(_logit(fallen) + pool.distance / 4 * chance.bend)
+        return expit(top - fallen * (top - bottom))
+    stretch = 1 - rounded + rounded * pool.rounded
+    shape = c * max(pool.distance, _EDGE) * stretch
+    factors = stretch * gammaincinv(shape, quantiles) / shape
+    end, score = (top, -chance.score) if place == _OVER else (bottom, chance.score)
+    return expit(end + (own - end) * chance.slope * _drawn(factors, chance.kind, score))
+
+
+def _drawn(table: Array, kind: Array, score: Array) -> Array:
+    """From a line of quantiles for each kind of market."""
+    return np.choose(kind, [np.interp(score, _SCORES, line) for line in table])
+
+
+def _logit(demand: Array) -> Array:
+    return logit(np.clip(demand, _EDGE, 1 - _EDGE))
 
 
 def loadings(knots: Array, prices: Array, weight: Array) -> Array:

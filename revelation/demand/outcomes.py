@@ -21,10 +21,13 @@ from revelation.tables.moments import Total
 
 
 class Gap(NamedTuple):
-    """From `gaps.totals` and `gaps.loadings`."""
+    """Each is a single 0 where it has no rows to sum."""
 
-    shares: Total
+    #: From `gaps.pooled` and `gaps.loadings`.
+    pools: Total
     loadings: Total
+    #: The posterior of how far demand moves, from the last supported price to one past it.
+    carried: Total
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,18 +79,29 @@ class DemandAt:
             self.seen = demand[None]
         return demand, total
 
-    def gap(self, choice: Priced, below: Side, above: Side, demands: Array) -> Gap:
+    def gap(self, choice: Priced, below: Side, above: Side, ends: tuple[Array, Array]) -> Gap:
         prices = np.array([below.price, choice.price, above.price])
         rows = np.flatnonzero(~same(prices[::2], choice.price).all(axis=0))
-        prices, margin, (top, own, bottom) = prices[:, rows], choice.margin[rows], demands[:, rows]
-        modelled = (top - own) / np.maximum(top - bottom, 1e-12) if self.fit.sloped else None
-        passed = gaps.passed(prices[1], prices[0], prices[2], modelled)
-        stake = margin * (np.abs(top - bottom) + 1e-9) * self.offers.count[rows]
-        dense = (below.windowed & above.windowed)[rows]
-        shares = gaps.totals(np.where(margin >= 0, 1 - passed, passed), dense, np.abs(stake))
-        return Gap(
-            Total(shares), Total(gaps.loadings(self.fit.posterior.design.knots, prices, stake))
-        )
+        if not len(rows):
+            return Gap(*[Total(np.zeros(1))] * 3)
+        knots, read = self.fit.posterior.design.knots, self.predictor.demand
+        top, bottom = (read(below.price), read(above.price)) if self.fit.curve else ends
+        own = gaps.central(prices, (top, bottom), knots, read if self.fit.sloped else None)
+        margin, dense = choice.margin * self.offers.count, below.windowed & above.windowed
+        demands = np.array([top, own, bottom])
+        pools = gaps.pooled(prices[:, rows], demands[:, rows], margin[rows], dense[rows], knots)
+        loadings = gaps.loadings(knots, prices[:, rows], (margin * (top - bottom + 1e-9))[rows])
+        return Gap(Total(pools), Total(loadings), self._carried(prices, np.abs(margin)))
+
+    def _carried(self, prices: Array, weight: Array) -> Total:
+        below, _, above = prices
+        weight = weight * (1.0 * np.isinf(below) - np.isinf(above))
+        if not self.fit.sloped or not weight.any():
+            return Total(np.zeros(1))
+        there = gaps.bent(prices, self.fit.posterior.design.knots)
+        end = np.where(np.isfinite(below), below, above)
+        moved, start = (self.predictor.total(price, weight)[1] for price in (there, end))
+        return Total(moved.values - start.values)
 
     def cells(self, support: PriceSet) -> Cells:
         """The posterior of each row's valuation, among the prices that it could have had."""

@@ -16,6 +16,7 @@ from revelation.arrays import Array
 from revelation.demand.density import Density
 from revelation.demand.design import Customers, Design, Prices
 from revelation.demand.likelihood import LONG, SHORT, customers, padded
+from revelation.demand.priors import SCALES
 from revelation.inference.nuts import CHAINS, KEPT
 from revelation.logs.batch import pick
 from revelation.logs.sample import thin
@@ -72,6 +73,10 @@ class Posterior:
     def linearised(self) -> bool:
         """Whether some draws come from a straight-line expansion, and so can leave [0, 1]."""
         return any(component.draws is None for component in self.components)
+
+    def scale(self, kind: str) -> float:
+        """The prior scale of this kind of term."""
+        return dict(self.components[0].density.scales).get(f"{kind}_scale", SCALES[kind])
 
     def demand(self, features: pl.DataFrame, rows: int, prices: Array) -> Array:
         """Each customer's expected demand, shaped (columns, rows)."""

@@ -17,7 +17,7 @@ from revelation.inference import shrinkage
 #: The prior scale of each kind of term, on standardised features and prices.
 SCALES = {
     "intercept": 2.5,
-    "rise": 1.0,
+    "rise": 1.25,
     "power": 0.7,
     "linear": 0.6,
     "curves": 0.2,
@@ -28,9 +28,11 @@ SCALES = {
     "jumps": 0.8,
     "types": 1.0,
     "tails": 0.4,
+    "roughness": 1.0,
 }
-#: Prior means: a price curve between a line and a logarithm, which falls by e^1.3 ≈ 3.7 logits.
-_POWER, _RISE = -0.3, 1.3
+#: Prior means: a price curve between a line and a logarithm, whose slope against the logarithm of
+#: the price is e¹ ≈ 2.7. That is the elasticity where few buy.
+_POWER, LOG_SLOPE = -0.3, 1.0
 #: The cosines in a smooth curve. From the third on, their sizes fall as 1 / frequency.
 _WAVES = 6
 #: Where a tail begins, in logits: at a demand of 12% or 88%.
@@ -73,12 +75,13 @@ def effect(x: Customers, name: str, kind: str) -> jax.Array:
 def power_steps(a: Prices) -> jax.Array:
     """Positive steps of a price curve whose slope is a learned power of the price.
 
-    A power of 0 is a straight line, and -1 a logarithm. They sum to exp(rise).
+    A power of 0 is a straight line, and -1 a logarithm. They sum to exp(rise) for each unit
+    of the logarithm of the price, so the prior on the slope is the same whatever range was logged.
     """
     power = normal("power", _POWER, "power")
-    rise = normal("rise", _RISE, "rise")
+    rise = normal("rise", LOG_SLOPE, "rise")
     steps = a.real * a.width * jnp.exp(power * a.log_price)
-    return jnp.exp(rise) * steps / steps.sum()
+    return jnp.exp(rise) * a.log_range * steps / steps.sum()
 
 
 def smooth_steps(a: Prices) -> jax.Array:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from revelation.arrays import Array
+from revelation.demand import gaps
 from revelation.estimators.intervals import Bounds, Estimate
 from revelation.evaluation.draws import Scores
 from revelation.evaluation.ladder import Ladder, interval
@@ -48,8 +49,12 @@ def sale_rungs(method: Demand, prices: Array) -> list[Rungs]:
     for price, own, above, below in zip(inside, few, *sides, strict=True):
         low, high = whole[above], whole[below]
         ends = sales.posterior(low).end(0), sales.posterior(high).end(1)
-        place = sales.place(own, Scores.alone(sales.seed), low.sharp.placed and high.sharp.placed)
-        value = Estimate.from_draws(ends[0] + place * (ends[1] - ends[0]), sales.level)
+        placed = low.sharp.placed and high.sharp.placed
+        place = sales.place(own, Scores.alone(sales.seed), placed)
+        centre = gaps.central_place(own.sharp_terms.gap.pools.values) if placed else 0.5
+        drawn = Estimate.from_draws(ends[0] + place * (ends[1] - ends[0]), sales.level)
+        point = np.mean(ends[0] + centre * (ends[1] - ends[0]))
+        value = Estimate.covering(point, drawn.lower, drawn.upper)
         bounds = interval([(low.sharp.ends[0], high.sharp.ends[1])], sales.level)
         rungs[price] = Rungs(value, bounds, own.sharp_terms.unsupported.value)
     return [rungs[price] for price in prices]

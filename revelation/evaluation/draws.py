@@ -22,6 +22,7 @@ CHAINS, DRAWS = 4, 4_000
 
 class Stream(IntEnum):
     CUSTOMERS, RESIDUAL, GAP, LOGGED, UNMODELLED, BIAS_SCALE, CLUSTERS, JOINT, SELECTION = range(9)
+    MARKET, DRIFT = range(9, 11)
 
 
 @lru_cache(maxsize=len(Stream))

@@ -17,7 +17,7 @@ from revelation.evaluation.options import Options
 from revelation.logs.log import price_log
 from revelation.saving import prediction_checks, support
 
-_GRID = ("start", "width", "real", "log_price", "place", "centre")
+_GRID = ("start", "width", "real", "log_price", "place", "centre", "log_range")
 
 
 def dump(fit: Fit) -> dict[str, Any]:
@@ -143,6 +143,8 @@ def _dump_design(design: Design) -> dict[str, Any]:
 
 
 def _restore_design(saved: dict[str, Any]) -> Design:
+    # Version 1 measured the fall across the whole logged range.
+    steps = {"log_range": np.ones(())} | saved["steps"]
     template = Customers(
         linear=np.empty((0, len(saved["encoding"]))),
         shapes=saved["shapes"],
@@ -154,6 +156,6 @@ def _restore_design(saved: dict[str, Any]) -> Design:
         encoding=support.restore_encoding(saved["encoding"]),
         template=template,
         knots=saved["knots"],
-        grid=Prices(scaled=np.zeros(()), **{name: saved["steps"][name] for name in _GRID}),
+        grid=Prices(scaled=np.zeros(()), **{name: np.asarray(steps[name]) for name in _GRID}),
         ends=saved["knots"],
     )

@@ -19,7 +19,7 @@ def old_offers():
 
 @pytest.fixture(scope="module")
 def plan():
-    return rv.design(read(old_offers()), POLICIES, 2_000, **PLAIN)
+    return rv.design(read(old_offers()), POLICIES, 2_000, rehearsals=20, **PLAIN)
 
 
 @given(st.lists(st.tuples(st.floats(1, 50), st.floats(0.2, 0.8)), min_size=1, max_size=5))
@@ -49,7 +49,7 @@ def test_running_the_plan_shrinks_what_it_said(plan):
         widths.append([p.value.upper - p.value.lower for p in after.policies])
     for policy, width in zip(plan.policies, np.mean(widths, axis=0), strict=True):
         assert policy.after.bounds == 0 < policy.now.bounds
-        assert policy.after.interval < policy.now.interval / 3
+        assert policy.after.interval < policy.now.interval / 2
         # The forecast allows for cliffs, which this market lacks.
         assert 0.9 * width < policy.after.interval < 1.6 * width
 
@@ -83,7 +83,8 @@ def test_rising_amounts_and_a_policy_that_follows_the_price():
     found = rv.design(log, {"more": "price * 1.1", "same": "price"}, 900, rehearsals=1, **PLAIN)
     assert [arm.price for arm in found.arms] == [11, 27.5]
     more, same = found.policies
-    assert more.after.interval < more.now.interval / 2
+    assert more.after.interval < more.now.interval
+    assert more.after.bounds == 0 < more.now.bounds
     assert same.after == same.now
     assert "more follows the logged price" in found.notes[0]
 

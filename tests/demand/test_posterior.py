@@ -161,7 +161,7 @@ def test_the_draws_work_with_arviz(log):
 
     result = rv.evaluate(log, {"a": 40, "b": 45}, family="plain")
     summary = arviz_stats.summary(result.datatree, round_to=6)
-    assert summary.loc["value[b]", "mean"] == approx(result["b"].value.estimate, abs=1e-4)
+    assert summary.loc["value[a]", "mean"] == approx(result["a"].value.estimate, abs=1e-4)
     assert summary["r_hat"].max() < 1.01
     arviz_plots.plot_forest(result.datatree, backend="matplotlib")
     plt.close("all")

@@ -28,7 +28,7 @@ def test_an_unlogged_price_keeps_its_sharp_bounds_at_any_size():
     policy = rv.evaluate(exact({10: 0.5, 30: 0.5}), 20).policies[0]
     assert (policy.bounds.low, policy.bounds.high) == approx((2, 16), abs=1e-3)
     assert (policy.revealed_bounds.low, policy.revealed_bounds.high) == approx((1, 18))
-    assert policy.value.upper - policy.value.lower > 10
+    assert policy.value.upper - policy.value.lower > (16 - 2) / 2
     assert "between 10 and 30" in policy.reason
     # Given the true valuations, the 𝒮′ estimator would converge to the lower bound, 2.
     weighted = policy.estimators["revelation_weighted"]

@@ -12,10 +12,11 @@ from scipy.special import ndtr
 
 from revelation.arrays import Array
 from revelation.demand import gaps, npmle
+from revelation.demand.design import log_prices
 from revelation.demand.outcomes import DemandFit
 from revelation.estimators.estimator import Estimator, Setting
 from revelation.evaluation.checks import policy_dependence
-from revelation.evaluation.draws import Scores
+from revelation.evaluation.draws import Scores, Stream, normal, uniform
 from revelation.evaluation.fit import Fit, fitted
 from revelation.evaluation.ladder import Ladder
 from revelation.evaluation.methods.method import Account, Method, Value
@@ -31,6 +32,10 @@ from revelation.progress import track
 
 #: Rows × prices: the most in a log for which the 𝒮′ estimator is summed, and in one block.
 MAX_CELLS, _BLOCK_CELLS = 200_000_000, 2_000_000
+#: Keeps the exponential of a slope's draw finite.
+_STEEPEST = 20
+#: Enough customers to show the shape of their mean demand.
+_FEW = 256
 
 
 class Demand(Method):
@@ -137,16 +142,47 @@ class Demand(Method):
 
     def place(self, ladder: Ladder, scores: Scores, placed: bool) -> Array:
         """Uniform, unless the log says at what prices the gaps lie."""
-        quantiles = ndtr(scores.gap)
-        return gaps.shares(ladder.sharp_terms.gap.shares.values, quantiles) if placed else quantiles
+        if not placed:
+            return ndtr(scores.gap)
+        gap, scale = ladder.sharp_terms.gap, self.fit.posterior.scale
+        drift, slope = gaps.DRIFT * scale("roughness"), np.ones(1)
+        if gap.carried.values.any():
+            # These draws are linear in the logarithm of the slope. Its likelihood is not.
+            moved = ladder.draws(gap.carried)
+            ratio = np.clip(moved / moved.mean(), 0, _STEEPEST)
+            slope = np.where(ratio > 1, np.exp(ratio - 1), ratio)
+        else:
+            drift = np.hypot(drift, scale("rise"))
+        turn = normal(self.seed, Stream.DRIFT)
+        chance = gaps.Chance(scores.gap, self._markets, slope * np.exp(drift * turn), turn)
+        return gaps.places(gap.pools.values, chance, scale("roughness"))
+
+    @cached_property
+    def _markets(self) -> Array:
+        """Each draw's kind of market, as far as the slopes between the logged prices show it."""
+        sample, posterior = self._fitted_log.sample, self.fit.posterior
+        knots, pick = posterior.design.knots, uniform(self.seed, Stream.MARKET)
+        if self.logging.fixed or not 3 <= len(knots) <= gaps.MOST_COMPARED:
+            return gaps.markets(knots[:0], knots[:0], knots[:0], pick)
+        (ends, row), few = sample.rows.ends, sample.thinned(_FEW)
+        demands = posterior.demand(few.rows.features, len(few), knots[:, None])
+        demand = np.average(demands, axis=1, weights=few.weight)
+        at = np.searchsorted((knots[1:] + knots[:-1]) / 2, ends)
+        shares = np.bincount(at, sample.weight[row], len(knots)) / sample.weight.sum()
+        customers = shares * sample.customers / self.fit.design_effect
+        return gaps.markets(log_prices(knots, knots), demand, customers, pick)
 
     def value(self, ladder: Ladder, scores: Scores) -> Value:
         value = Value.of(*self.draws(ladder, scores), self.level)
         if ladder.question.policy.on_policy:
             value = replace(value, value=self.logging_value(ladder) or value.value)
         elif ladder.sharp.placed:
-            low = self.posterior(ladder, scores).end(0) if ladder.sharp.unsupported else value.draws
-            value = replace(value, prior_part=float(np.mean(value.draws - low)))
+            value = replace(value, prior_part=0.0)
+            if ladder.sharp.unsupported:
+                # The prior is skewed, so the estimate is the value at its centre and not its mean.
+                low, high = (self.posterior(ladder, scores).end(at).mean() for at in (0, 1))
+                added = gaps.central_place(ladder.sharp_terms.gap.pools.values) * (high - low)
+                value = replace(value.at(low + added), prior_part=added)
         return value.inside(ladder.revealed_bounds(self.level))
 
     def loadings(self, ladder: Ladder) -> Scores:
@@ -155,9 +191,8 @@ class Demand(Method):
             terms.ends[at].model if sharp.robust[at] else sharp.ends[at].average for at in (0, 1)
         )
         residual = own_residual(terms.low, ladder) + own_residual(terms.high, ladder)
-        return Scores(
-            own_error(low + high, ladder)[0].error, residual.error, terms.gap.loadings.values
-        )
+        gap = np.broadcast_to(terms.gap.loadings.values, gaps.CELLS)
+        return Scores(own_error(low + high, ladder)[0].error, residual.error, gap)
 
     def inclusion(self, policies: Mapping[str, Policy]) -> Callable[[str], Array] | None:
         return (

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -57,6 +57,14 @@ class Value:
     def of(cls, draws: Array, lift: Array | None, level: float) -> Value:
         summary = None if lift is None else Lift.from_draws(lift, level)
         return cls(Estimate.from_draws(draws, level), draws, summary, lift)
+
+    def at(self, point: float) -> Value:
+        """With another estimate, and the lift's to match."""
+        value, lift = Estimate.covering(point, self.value.lower, self.value.upper), self.lift
+        if lift:
+            gain = lift.estimate + point - self.value.estimate
+            lift = replace(lift, **asdict(Estimate.covering(gain, lift.lower, lift.upper)))
+        return replace(self, value=value, lift=lift)
 
     def inside(self, outer: Bounds) -> Value:
         """Cut to that interval. If the estimate has to move, its draws and the lift move too."""

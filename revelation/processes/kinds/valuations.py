@@ -71,8 +71,8 @@ class Demand(Protocol):
         """D(price | x); with `margin`, also the posterior of the total of margin·D."""
         ...
 
-    def gap(self, choice: Priced, below: Side, above: Side, demands: Array) -> Any:
-        """The prior between the sides, given demand below, at and above the price."""
+    def gap(self, choice: Priced, below: Side, above: Side, ends: tuple[Array, Array]) -> Any:
+        """The prior between the sides, given demand at each."""
         ...
 
 
@@ -157,9 +157,7 @@ class Valuations(Revelation[Offers, Priced]):
         high = self.end(batch, choice, support, high_side, limits.most, high_demand, outcomes.seen)
         low, high = low._replace(posterior=low_draws), high._replace(posterior=high_draws)
         demand = outcomes.read(price)[0] if silent.any() else low_demand
-        demands = np.where(
-            gains, [high_demand, demand, low_demand], [low_demand, demand, high_demand]
-        )
+        top, bottom = np.where(gains, [high_demand, low_demand], [low_demand, high_demand])
         silence: Silence[Term] = Silence(
             over=np.isinf(above.price),
             under=np.isinf(below.price),
@@ -167,7 +165,7 @@ class Valuations(Revelation[Offers, Priced]):
             below=Extent.of(below.price[silent]),
             above=Extent.of(above.price[silent]),
         )
-        gap = outcomes.gap(choice, below, above, demands)
+        gap = outcomes.gap(choice, below, above, (top, bottom))
         sharp = Sharp(low, high, silent, np.abs(margin), kept, silence, gap)
         return sharp, self.weighted(batch, choice, below, demand, outcomes)
 
