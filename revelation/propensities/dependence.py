@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from revelation.logs.actions import SLACK, Rule
 from revelation.logs.rewards import Rewards
 from revelation.propensities.price_rules import Regression
 from revelation.tables.encoding import standardised
+from revelation.tables.parts import add
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,11 @@ class Use(NamedTuple):
 
     @classmethod
     def of(cls, part: Rewards, rule: Rule | None, actions: int) -> Use:
+        each = (cls._of(batch, rule and rule.take(rows), actions) for rows, batch in part.blocks())
+        return reduce(add, each)
+
+    @classmethod
+    def _of(cls, part: Rewards, rule: Rule | None, actions: int) -> Use:
         assert part.propensity is not None
         probability = np.ones(1) if rule is None else part.probability(rule)
         weight = probability / part.propensity

@@ -13,6 +13,8 @@ from revelation.tables.parts import add
 
 #: A variance read off the sketch is right to within √(2/BUCKETS), and exact with fewer units.
 BUCKETS = 1_024
+#: Terms are compared in full only where they agree on this many rows.
+_START = 256
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,31 @@ class _Term:
         return self
 
 
+class _Distinct:
+    """Each term as a multiple of a column. Equal terms share one, and constants share the first."""
+
+    def __init__(self) -> None:
+        self.columns, self.places, self.factors = [np.ones(1)], [0], [1.0]
+        self._by_start: dict[bytes, int] = {}
+
+    def placed(self, leaf: Any) -> Any:
+        if not isinstance(leaf, np.ndarray | float):
+            return leaf
+        term = np.atleast_1d(leaf)
+        start = term[:_START].astype(float)
+        constant = (start == start[0]).all() and not (term.strides[0] and (term != term[0]).any())
+        self.places.append(0 if constant else self._column(term, start.tobytes()))
+        self.factors.append(start[0] if constant else 1.0)
+        return _Term(len(self.places) - 1)
+
+    def _column(self, term: Array, start: bytes) -> int:
+        at = self._by_start.get(start)
+        if at is None or not np.array_equal(self.columns[at], term):
+            at = self._by_start[start] = len(self.columns)
+            self.columns.append(term)
+        return at
+
+
 @dataclass(frozen=True)
 class Moments:
     """Totals of per-row terms, and their cross products over independent units.
@@ -87,33 +114,20 @@ class Moments:
         non-negative integers. `stream` seeds the signs, and must differ between blocks of rows.
         With `copies`, a cluster's rows share a count, and stand for that many separate clusters.
         """
-        columns: dict[int, Array] = {0: np.ones(1)}
-        keys, factors = [0], [1.0]
-
-        def placed(leaf: Any) -> Any:
-            if not isinstance(leaf, np.ndarray | float):
-                return leaf
-            # A constant is a multiple of term 0, and an array that recurs is summed once.
-            term = np.asarray(leaf)
-            varies = any(term.strides)
-            keys.append(id(term) if varies else 0)
-            factors.append(1.0 if varies else float(term.flat[0]))
-            columns.setdefault(keys[-1], term)
-            return _Term(len(keys) - 1)
-
-        record = _mapped(placed, record)
-        totals, units = _units(list(columns.values()), count, cluster, copies)
+        distinct = _Distinct()
+        record = _mapped(distinct.placed, record)
+        totals, units = _units(distinct.columns, count, cluster, copies)
         shape = units.shape[1] // BUCKETS, BUCKETS
         signs = np.random.default_rng(stream).integers(2, size=shape, dtype=np.int8) * 2.0 - 1
         sketch = np.einsum("tkb,kb->tb", units.reshape(-1, *shape), signs)
-        at, factor = [list(columns).index(key) for key in keys], np.array(factors)
+        at, factor = distinct.places, np.array(distinct.factors)
 
         def products(table: Array) -> Array:
             return (table @ table.T)[np.ix_(at, at)] * np.outer(factor, factor)
 
         clustered = unclustered = products(units)
         if cluster is not None:
-            unclustered = products(_units(list(columns.values()), count, None, False)[1])
+            unclustered = products(_units(distinct.columns, count, None, False)[1])
         return cls(
             record, totals[at] * factor, clustered, unclustered, sketch[at] * factor[:, None]
         )

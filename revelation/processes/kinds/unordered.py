@@ -18,7 +18,7 @@ from revelation.arrays import Array
 from revelation.display import percent
 from revelation.errors import InputError
 from revelation.logs.action_policies import Choice, Reader
-from revelation.logs.actions import Actions, Chosen, Rule, mixed
+from revelation.logs.actions import Actions, Chosen, Probabilities, Rule, mixed
 from revelation.logs.batch import pick
 from revelation.logs.log import Log
 from revelation.logs.policies import Policy
@@ -79,11 +79,11 @@ class Unseen(NamedTuple):
 
     @classmethod
     def of(cls, batch: Rewards, rule: Rule | None, unsupported: Array) -> Unseen:
-        rows = np.flatnonzero(unsupported)
+        rows = np.flatnonzero(unsupported != 0)
         customers = batch.count[rows] * unsupported[rows]
-        if isinstance(rule, Chosen):
+        if len(rows) and isinstance(rule, Chosen):
             action, unknown = rule.action[rows], rule.size
-        elif rule and (rule.shares.max(axis=1) == 1).all():
+        elif len(rows) and isinstance(rule, Probabilities) and (rule.shares.max(axis=1) == 1).all():
             action, unknown = rule.shares.argmax(axis=1)[rule.lines(rows)], len(rule.shares.T) - 1
         else:
             return cls(Total(np.zeros(BUCKETS)), Total(customers.sum()))
@@ -165,7 +165,7 @@ class Unordered(Revelation[Rewards, Choice]):
         """A rule of the features that agrees with a short log does so by luck."""
         if choice.plain or not isinstance(choice.rule, Chosen) or not isinstance(part.owner, slice):
             return False
-        return not part.count @ (choice.rule.action != part.action)
+        return not ((choice.rule.action != part.action) & (part.count > 0)).any()
 
     def as_random(self, choice: Choice, support: ActionSet) -> Choice:
         if choice.instead is None or not support.probabilities:
