@@ -1,0 +1,156 @@
+"""Strata of customers who had the same chances: the one model of the logging policy."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from revelation.arrays import Array
+from revelation.propensities.cells import Cells, best_cells
+from revelation.propensities.cuts import MAX_LEAVES, Cuts, grow
+from revelation.propensities.evidence import ENOUGH, resolutions, saving, tally
+from revelation.propensities.scores import Scores, learn_scores, promising, target_of
+from revelation.tables.encoding import Encoding
+
+
+@dataclass(frozen=True)
+class Strata:
+    """A cell of a table, crossed with a leaf of a tree on the scores and the encoded features."""
+
+    cells: Cells = Cells()
+    encoding: Encoding = Encoding(())
+    scores: Scores | None = None
+    cuts: Cuts = Cuts()
+
+    @property
+    def constant(self) -> bool:
+        return not self.cells.levels and not self.cuts.splits
+
+    def __call__(self, features: pl.DataFrame, rows: int) -> Array:
+        stratum = self.cells(features, rows) * MAX_LEAVES if self.cells.levels else np.zeros(rows, np.int64)
+        return stratum + self.cuts(self.columns(features, rows)) if self.cuts.splits else stratum
+
+    def columns(self, features: pl.DataFrame, rows: int) -> Array:
+        """What the tree cuts: the encoded features, then the scores."""
+        matrix = self.encoding.matrix(features, rows)
+        return np.hstack([matrix, self.scores(matrix)]) if self.scores else matrix
+
+
+@dataclass(frozen=True)
+class Account:
+    """One account of how the actions were chosen."""
+
+    strata: Strata = Strata()
+    #: The held-out log loss that it saves over the constant, less the cost of searching for it.
+    saving: float = 0.0
+    #: Whether the action is a function of the features, which the strata only approximate.
+    rule: bool = False
+
+
+def best_table(
+    features: pl.DataFrame, label: Array, weight: Array, kept: tuple[str, ...] = ()
+) -> Account:
+    cells, saved = best_cells(features, label, weight, kept)
+    return Account(Strata(cells), saved)
+
+
+def best_within(
+    table: Account, features: pl.DataFrame, label: Array, weight: Array, scored: bool
+) -> Account:
+    """The table, or a tree within its cells where that saves more."""
+    cells = table.strata.cells
+    if not cells.levels:
+        return table
+    cell, labels = cells(features, len(label)), resolutions(label, weight)
+    others = features.drop(cells.features)
+    tree = _tree(others, _thirds(cell, label, weight), None, weight, scored)
+    if not tree.strata.cuts.splits:
+        return table
+    strata = replace(tree.strata, cells=cells)
+    more = saving(strata(features, len(label)), labels, weight) - saving(cell, labels, weight)
+    return Account(strata, table.saving + more + tree.saving) if more + tree.saving > 0 else table
+
+
+def best_account(
+    table: Account,
+    features: pl.DataFrame,
+    label: Array,
+    amount: Array | None,
+    weight: Array,
+    scored: bool,
+) -> Account:
+    """The best of a table (which may be the constant), a tree within it, a tree, and a rule.
+
+    `amount` is given where labels are ordered. Without `scored`, trees cut only the features.
+    """
+    cells, labels, everything = table.strata.cells, resolutions(label, weight), features
+    if not all(levels.exact for levels in cells.levels):
+        # Ranges of a number are a last resort, for a schedule that is too fine for a tree.
+        tree = best_account(Account(), features, label, amount, weight, scored)
+        return tree if tree.saving > table.saving else table
+    best = best_within(table, features, label, weight, scored)
+    if best is table and cells.levels:
+        # With nothing left within the cells, a tree can only pool those that are too small.
+        kinds = len(np.unique(cells(features, len(label)))) * len(np.unique(label))
+        if len(cells.levels) == 1 or weight.sum() >= ENOUGH * kinds:
+            features, scored = features.select(cells.features).select(pl.col(pl.Float64)), False
+    tree = _tree(features, label, amount, weight, scored, best.saving)
+    if not tree.strata.cuts.splits:
+        return tree if tree.rule else best
+    leaf = tree.strata(features, len(label))
+    if cells.levels:
+        stratum = best.strata(everything, len(label))
+        if saving(stratum, labels, weight, True) >= saving(leaf, labels, weight, True) + tree.saving:
+            return best
+    tree = replace(tree, saving=tree.saving + saving(leaf, labels, weight))
+    return tree if tree.saving > 0 else best
+
+
+def _tree(
+    features: pl.DataFrame,
+    label: Array,
+    amount: Array | None,
+    weight: Array,
+    scored: bool,
+    rival: float = np.inf,
+) -> Account:
+    """A rule, where scores mark one and save more than the `rival`; or else a tree, of whose
+    saving only the cost is counted yet."""
+    if not features.width or not np.ptp(label):
+        return Account()
+    strata = Strata(encoding=Encoding.learn(features, weight))
+    matrix = strata.encoding.matrix(features, len(label))
+    target = target_of(label, amount, weight)
+    columns = promising(matrix, target) if scored else None
+    if columns is not None and (learned := learn_scores(matrix, columns, target, rival)):
+        if learned.rule and not _equals_differ(features, label, weight):
+            return Account(saving=learned.saving, rule=True)
+        strata = replace(strata, scores=learned.scores)
+    cuts, cost = grow(strata.columns(features, len(label)), label, weight)
+    if not cuts.splits:
+        return Account()
+    if all(column < matrix.shape[1] for _, column, _ in cuts.splits):
+        strata = replace(strata, scores=None)
+    return Account(replace(strata, cuts=cuts), -cost)
+
+
+def _thirds(cell: Array, label: Array, weight: Array) -> Array:
+    """Whether each label is in the lower, middle or upper third of those in its cell."""
+    size = label.max() + 1
+    cell = np.unique(cell, return_inverse=True)[1]
+    key, mass = tally(cell * size + label, weight)
+    total = np.bincount(cell, weight)
+    before = np.cumsum(mass) - mass / 2 - (np.cumsum(total) - total)[key // size]
+    third = np.floor((3 * before / total[key // size]).round(9)).astype(np.intp).clip(0, 2)
+    return third[np.searchsorted(key, cell * size + label)]
+
+
+def _equals_differ(features: pl.DataFrame, label: Array, weight: Array) -> bool:
+    """Whether enough customers got another action than most of those with the same features."""
+    kind = np.unique(features.hash_rows().to_numpy(), return_inverse=True)[1]
+    key, mass = tally(kind * (label.max() + 1) + label, weight)
+    usual = np.zeros(kind.max() + 1)
+    np.maximum.at(usual, key // (label.max() + 1), mass)
+    return bool(weight.sum() - usual.sum() >= ENOUGH)
