@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from revelation.arrays import Array
 from revelation.propensities.cuts import BINS, binned, edges
-
-if TYPE_CHECKING:
-    from revelation.propensities.regression import Target
+from revelation.propensities.target import Target
 
 _DEPTH, _MOST_TREES, _RATE = 4, 60, 0.3
 #: Trees that may pass without a better held-out loss.
@@ -30,10 +27,6 @@ class Trees:
     #: Shape (trees, outputs, leaves).
     values: Array
 
-    @classmethod
-    def none(cls, outputs: int) -> Trees:
-        return cls(np.zeros((0, _DEPTH), int), np.zeros((0, _DEPTH)), np.zeros((0, outputs, 2**_DEPTH)))
-
     def __call__(self, columns: Array) -> Array:
         """From shape (columns, rows) to shape (outputs, rows)."""
         total = np.zeros((self.values.shape[1], columns.shape[1]))
@@ -42,7 +35,7 @@ class Trees:
         return total
 
 
-def boost(known: Target, columns: Array, unknown: Target, held_out: Array, needed: float) -> Trees:
+def boost(known: Target, columns: Array, unknown: Target, held_out: Array, needed: float) -> Trees | None:
     """Trees up to the least held-out loss; none unless they lower it by `needed`.
 
     The first of the columns are the scores so far, one for each output.
@@ -59,8 +52,9 @@ def boost(known: Target, columns: Array, unknown: Target, held_out: Array, neede
         score += values[:, leaf]
         test += values[:, _leaves(held_out, asked, cuts)]
         losses.append(unknown.loss(test))
-    kept = int(np.argmin(losses)) if min(losses) < losses[0] - needed else 0
-    return Trees(*(np.array(part)[:kept] for part in zip(*trees, strict=True)))
+    if min(losses) > losses[0] - needed:
+        return None
+    return Trees(*map(np.array, zip(*trees[: np.argmin(losses)], strict=True)))
 
 
 def _tree(bins: Array, gradient: Array, curvature: Array) -> tuple[Array, Array, Array, Array]:

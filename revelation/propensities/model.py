@@ -154,7 +154,7 @@ def _best_scale(sample: Rows, sign: float, stated: str | None) -> _Scale:
 
 
 def _scale(reference: Reference, sample: Rows, tick: float, plain: _Scale | None = None) -> _Scale:
-    """Rows without a reference are charged what they cost as `plain` prices."""
+    """Rows without a reference lose their support, so they cost more than as `plain` prices."""
     offset = reference.offset(sample.features, sample.action)
     known = np.isfinite(offset)
     rows, offset = _take(sample, known), offset[known]
@@ -164,7 +164,7 @@ def _scale(reference: Reference, sample: Rows, tick: float, plain: _Scale | None
     naming = len(classes) * np.log(np.ptp(sample.action) / tick + 1)
     loss = entropy(label, rows.weight) + rows.weight @ np.log1p(ticks) + naming
     if plain:
-        loss += plain.loss * sample.weight[~known].sum() / sample.weight.sum()
+        loss += (plain.loss / sample.weight.sum() + FINDING) * sample.weight[~known].sum()
     return _Scale(reference, classes, rows, label, loss=float(loss))
 
 
@@ -172,7 +172,7 @@ def _take(rows: Rows, kept: Array) -> Rows:
     if kept.all():
         return rows
     propensity = None if rows.propensity is None else rows.propensity[kept]
-    return Rows(rows.features.filter(kept), rows.action[kept], rows.weight[kept], propensity)
+    return Rows(rows.features.filter(kept) if rows.features.width else rows.features, rows.action[kept], rows.weight[kept], propensity)
 
 
 def _claimed(

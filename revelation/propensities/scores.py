@@ -10,7 +10,8 @@ from scipy.special import ndtri
 from revelation.arrays import Array
 from revelation.propensities.cuts import binned, edges
 from revelation.propensities.evidence import STRAY, entropy, resolutions
-from revelation.propensities.regression import Regression, Target, regress
+from revelation.propensities.regression import Regression, regress
+from revelation.propensities.target import Target
 from revelation.propensities.terms import screen
 from revelation.tables.encoding import standardised
 
@@ -112,17 +113,19 @@ def learn_scores(matrix: Array, columns: Array, target: Target, rival: float) ->
     if len(np.unique(fold[used])) < FOLDS:
         return None
 
-    def cross_fitted(training: Array) -> tuple[list[Regression], Array]:
+    def cross_fitted(training: Array, networked: bool) -> tuple[list[Regression], Array]:
         """Each row's held-out loss, whether its action was missed, and how sure the guess was."""
         regressions, judged = [], np.zeros((3, len(fold)))
         for at in range(FOLDS):
             held_out = np.flatnonzero(used & (fold == at))
-            regression = regress(matrix, target, training & (fold != at), held_out)
+            regression = regress(matrix, target, training & (fold != at), held_out, networked)
+            # A network that loses one fold is not fitted to the others.
+            networked = regression.network is not None
             regressions.append(regression)
             judged[:, held_out] = _judged(target.take(held_out), regression(matrix[held_out]))
         return regressions, judged[:, used]
 
-    regressions, full = cross_fitted(used)
+    regressions, full = cross_fitted(used, True)
     weight = target.weight[used]
     loss = weight @ full[0] / weight.sum()
     if target.actions:
@@ -132,7 +135,7 @@ def learn_scores(matrix: Array, columns: Array, target: Target, rival: float) ->
         constant, saved = 1.0, -np.log(loss + 1e-12) / 2
     saved *= target.weight.sum()
     rule = saved > rival and loss < _OVERALL * constant
-    rule = rule and _is_rule(full, cross_fitted(quarter)[1], weight, target)
+    rule = rule and _is_rule(full, cross_fitted(quarter, bool(regressions[0].network))[1], weight, target)
     return Learned(replace(scores, regressions=tuple(regressions)), saved, rule)
 
 
