@@ -92,9 +92,10 @@ def best_account(
         return tree if tree.saving > table.saving else table
     best = best_within(table, features, label, weight, scored)
     if best is table and cells.levels:
-        # With nothing left within the cells, a tree can only pool those that are too small.
+        # With nothing left within the cells, a tree can only pool those that are too small. That
+        # saves under half a nat for each cell and action, which a strong table does not need.
         kinds = len(np.unique(cells(features, len(label)))) * len(np.unique(label))
-        if len(cells.levels) == 1 or weight.sum() >= ENOUGH * kinds:
+        if len(cells.levels) == 1 or weight.sum() >= ENOUGH * kinds or table.saving > kinds / 2:
             features, scored = features.select(cells.features).select(pl.col(pl.Float64)), False
     tree = _tree(features, label, amount, weight, scored, best.saving)
     if not tree.strata.cuts.splits:
