@@ -38,9 +38,15 @@ class LogFlags:
     categories
         Features that are categories even if written in digits, separated by commas.
     propensity
-        The column with the logged price's probability. Estimated when absent.
+        The column with the logged price's probability or density. Estimated when absent.
     logging
         Instead, the whole logging policy, such as 10=0.5,20=p20.
+    randomised
+        Prices were drawn without regard to the customer. Their shares are estimated.
+    randomised_within
+        The same, within each cell of these columns, separated by commas.
+    reference
+        Prices were set as multiples of this column. Found when absent.
     count
         The column that says how many customers each row stands for.
     cluster
@@ -67,6 +73,9 @@ class LogFlags:
     categories: list[str] | None = None
     propensity: str | None = None
     logging: str | None = None
+    randomised: bool = False
+    randomised_within: list[str] | None = None
+    reference: str | None = None
     count: str | None = None
     cluster: str | None = None
     margin: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
@@ -81,7 +90,8 @@ class LogFlags:
         from revelation.tables.distributed import open_on_cluster
 
         keywords = asdict(self)
-        keywords |= {name: split(keywords[name]) for name in ("features", "categories")}
+        lists = "features", "categories", "randomised_within"
+        keywords |= {name: split(keywords[name]) for name in lists}
         if self.logging is not None:
             keywords["logging"] = pairs([self.logging], "--logging")
         scheduler = keywords.pop("scheduler")

@@ -109,7 +109,7 @@ def _check_question(tariff: Tariff, personalised: bool, objective: str) -> None:
 
 
 def _check_comparable(log: Log[Any, Any], fit: Fit) -> None:
-    propensity = log.sample.rows.propensity
+    propensity = None if fit.logging.model.density else log.sample.rows.propensity
     if fit.logging.fixed or (propensity is not None and propensity.min() > 1 - 1e-9):
         raise InputError(
             "No customer could have been offered another price, so the log cannot say which "

@@ -56,10 +56,10 @@ class Limits:
         wanted, logging = logged_prices(log), fit.logging
         low = self.least if math.isfinite(self.least) else wanted[0]
         high = self.most if math.isfinite(self.most) else wanted[-1]
-        if logging.anchor.feature or not logging.classes.atom.all():
+        if logging.reference.feature or not logging.classes.atom.all():
             repeated = logging.classes.centre[logging.classes.atom]
             wanted = rounded(wanted) if len(wanted) > _STEPS else wanted
-            if not logging.anchor.feature and len(repeated) <= _STEPS:
+            if not logging.reference.feature and len(repeated) <= _STEPS:
                 wanted = np.append(wanted, repeated)
         if between and high > up(low):
             grid = rounded(np.linspace(low, high, _STEPS + 1))

@@ -100,7 +100,7 @@ class PricePolicy:
     def unpriced(self, table: Table) -> Offers:
         """Customers who are yet to get an offer, with any stated logging policy for them."""
         features, blank = features_like(table, self.schema), np.zeros(len(table))
-        if listed := self.fit.logging.anchor.feature:
+        if listed := self.fit.logging.reference.feature:
             table.refuse(listed, features[listed].is_null(), "gives no list price to start from")
         prices, logging = stated_logging(table, self.tariff.roles.logging, self.tariff.sign)
         return Offers(
@@ -118,12 +118,12 @@ class PricePolicy:
     def _grid(self, offers: Offers) -> Array:
         """Where logged prices follow each customer's list price, so do the candidates."""
         logging = self.fit.logging
-        if not logging.anchor.feature or self.limits.listed is not None:
+        if not logging.reference.feature or self.limits.listed is not None:
             return self.candidates[:, None]
         offsets = logging.classes.centre
         offsets = offsets[:: -(-len(offsets) // MAX_LISTED), None]
         # Without this, 0.9 × 19.9 would be written as 17.909999999999997.
-        own = np.round(logging.anchor.price(offers.features, offsets), 9)
+        own = np.round(logging.reference.price(offers.features, offsets), 9)
         return np.clip(own, self.limits.least, self.limits.most)
 
     def __repr__(self) -> str:

@@ -68,7 +68,14 @@ def rehearse(
         listed=(),
     )
     tariff = now.log.revelation.tariff
-    roles = replace(tariff.roles, features=tariff.context, propensity=None, logging=None)
+    roles = replace(
+        tariff.roles,
+        features=tariff.context,
+        propensity=None,
+        logging=None,
+        randomised=False,
+        randomised_within=(),
+    )
     revelation = replace(now.log.revelation, tariff=replace(tariff, roles=roles))
     policies = {n: rule[at] if isinstance(rule, np.ndarray) else rule for n, rule in rules.items()}
     return answer(Demand(Log(revelation, roles, InMemory(pooled)), options), policies)

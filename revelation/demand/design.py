@@ -12,7 +12,14 @@ import polars as pl
 from revelation.arrays import Array
 from revelation.logs.offers import Offers
 from revelation.logs.prices import distinct, up
-from revelation.tables.encoding import Encoding, Indicator, midranks, quantile_groups, standardised
+from revelation.tables.encoding import (
+    Encoding,
+    Extend,
+    Indicator,
+    midranks,
+    quantile_groups,
+    standardised,
+)
 
 MAX_KNOTS = 65
 #: How many columns get curves, products and effects on the slope. The rest act linearly.
@@ -122,18 +129,18 @@ class Design:
     ends: Array
 
     @classmethod
-    def learn(cls, sample: Offers, weight: Array) -> Design:
+    def learn(cls, sample: Offers, weight: Array, extend: Extend | None = None) -> Design:
         ends, row = sample.ends
         weight = np.maximum(weight, _LIGHTEST * weight.max())
         values, mass, place = distinct(ends, weight[row])
         single = len(ends) == len(sample) and not sample.exact.any()
-        encoding = Encoding.learn(sample.features, weight, ends if single else None)
+        encoding = Encoding.learn(sample.features, weight, ends if single else None, extend)
         matrix = encoding.matrix(sample.features, len(sample))
         rank = midranks(mass)[place]
         main = _screened(matrix, weight, sample, row, rank)
         curved = [j for j in main if getattr(encoding.columns[j], "curved", False)]
         order = list(dict.fromkeys([*curved, *main, *range(matrix.shape[1])]))
-        encoding = Encoding(tuple(encoding.columns[j] for j in order))
+        encoding = Encoding(tuple(encoding.columns[j] for j in order), extend)
         matrix = matrix[:, order]
         kinds = [(c.feature, type(c) is Indicator) for c in encoding.columns]
         shapes = [_shapes(matrix[:, j], weight) for j in range(len(curved))]

@@ -63,7 +63,7 @@ def sale_rungs(method: Demand, prices: Array) -> list[Rungs]:
 def _on_a_grid(method: Demand) -> bool:
     """Whether this is a long log of single offers, drawn from one list of prices."""
     logging, sample = method.logging, method.log.sample
-    listed = logging.classes.atom.all() and not logging.anchor.feature and not logging.fixed
+    listed = logging.classes.atom.all() and not logging.reference.feature and not logging.fixed
     return bool(listed) and not (
         sample.complete or sample.rows.intervals or method.fit.contradicted
     )

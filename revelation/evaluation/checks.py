@@ -35,11 +35,11 @@ def run(
         return False, False
     rises = _rises(sample, posterior, design_effect)
     rows = sample.thinned(2 * _ROWS).rows
-    if rows.propensity is None or not logging.classes.atom.all():
+    if rows.propensity is None or not logging.recorded:
         return rises, False
     return rises, dependence.propensity_sees_more(
         posterior.design.encoding.matrix(rows.features, len(rows))[:, :40],
-        logging.comparable.price_class(rows.features, rows.price),
+        logging.model.label(rows.features, rows.price),
         rows.propensity,
         _residual(rows, posterior),
         rows.count / design_effect,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Any, Literal
@@ -42,6 +42,7 @@ class Fit:
     """The posterior over demand, the logging policy, and what the checks found."""
 
     posterior: Posterior
+    #: None in a fit from a file of format version 1, until `fitted` gives it its log again.
     logging: PriceLogging
     #: How many rows are worth one independent customer: above 1 only with clusters.
     design_effect: float
@@ -98,6 +99,8 @@ def fitted(log: PriceLog, options: Options) -> Fit:
         raise InputError(f"A ready fit cannot be combined with {option}.")
     if getattr(options.fit, "fingerprint", None) != log.once(_fingerprint):
         raise InputError("This fit was made from another log, or with other columns or roles.")
+    if options.fit.logging is None:
+        return replace(options.fit, logging=log.once(price_logging))
     return options.fit
 
 
@@ -107,13 +110,13 @@ def _fit(
     scales: tuple[tuple[str, float], ...],
     inference: str,
 ) -> Fit:
-    sample = log.sample
+    sample, logging = log.sample, log.once(price_logging)
     effect = max(log.once(_design_effect), sample.customers / _MOST_CUSTOMERS)
-    data = Data(Design.learn(sample.rows, sample.weight / effect), sample, effect)
+    rows = replace(sample.rows, features=logging.usable(sample.features))
+    data = Data(Design.learn(rows, sample.weight / effect, logging.summary), sample, effect)
     posterior = infer(data, log.parts, families or _suited(data), dict(scales), inference)
     if not set(families) <= set(FAMILIES.values()):
         checks.refuse_rising(posterior, sample)
-    logging = log.once(price_logging)
     contradicted, confounded = checks.run(sample, posterior, logging, effect)
     return Fit(posterior, logging, effect, contradicted, confounded, log.once(_fingerprint))
 
@@ -124,6 +127,8 @@ def _fingerprint(log: PriceLog) -> str:
     Saved fits hold this, so it must stay as it is.
     """
     roles = [role for role in ("lower", "cluster", "logging") if getattr(log.roles, role)]
+    claims = ("randomised", "randomised_within", "reference")
+    roles += [f"{role}={said}" for role in claims if (said := getattr(log.roles, role))]
     totals = f"{log.sample.customers:.0f} {log.parts.sum(_checksum):.7g}"
     return " ".join([str(log.sample.features.columns), totals, *roles])
 

@@ -14,7 +14,7 @@ from revelation.errors import InputError
 from revelation.logs.log import Log
 from revelation.logs.rewards import Rewards
 from revelation.logs.sample import Sample
-from revelation.tables.encoding import Encoding
+from revelation.tables.encoding import Encoding, Extend
 
 MAX_TRAINING_ROWS = 200_000
 
@@ -43,10 +43,12 @@ class Folds:
             shares = random.integers(folds, size=len(rows)) == np.arange(folds)[:, None]
         else:
             shares = random.multinomial(count, [1 / folds] * folds).T / count
-        few = sample.thinned(20_000)
-        action = few.rows.action.astype(float) if isinstance(rows.owner, slice) else None
-        encoding, order = Encoding.learn(few.features, few.weight, action), np.argsort(hashes)
-        return cls(sample, encoding, shares, hashes[order], order, seed)
+        order = np.argsort(hashes)
+        return cls(sample, _encoding(sample, None), shares, hashes[order], order, seed)
+
+    def extended(self, extend: Extend) -> Folds:
+        """The same folds, whose encoding also has the columns that `extend` adds."""
+        return replace(self, encoding=_encoding(self.sample, extend))
 
     def __len__(self) -> int:
         return len(self.shares)
@@ -70,6 +72,12 @@ class Folds:
         for fold, share in enumerate(shares):
             if len(rows := np.flatnonzero(share)):
                 yield fold, rows, share[rows].astype(float)
+
+
+def _encoding(sample: Sample[Rewards], extend: Extend | None) -> Encoding:
+    few = sample.thinned(20_000)
+    action = few.rows.action.astype(float) if isinstance(few.rows.owner, slice) else None
+    return Encoding.learn(few.features, few.weight, action, extend)
 
 
 def _hashed(keys: Array, folds: int, seed: int) -> Array:

@@ -30,6 +30,9 @@ class Roles:
     categories: tuple[str, ...] = ()
     propensity: str | None = None
     logging: Mapping[Any, Any] | None = None
+    randomised: bool = False
+    randomised_within: tuple[str, ...] = ()
+    reference: str | None = None
     count: str | None = None
     cluster: str | None = None
 

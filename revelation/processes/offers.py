@@ -50,7 +50,7 @@ def process_of(log: PriceLog) -> Process:
     """
     tariff, logging, rows = log.revelation.tariff, log.once(price_logging), log.sample.rows
     prices = np.array(rows.listed) if rows.listed else logging.classes.centre
-    listed = rows.listed or (logging.classes.atom.all() and not logging.anchor.feature)
+    listed = rows.listed or (logging.classes.atom.all() and not logging.reference.feature)
     if not listed or len(prices) > MOST_ACTIONS:
         raise InputError(
             f"A finite process needs one list of at most {MOST_ACTIONS} prices, and this log's "

@@ -30,12 +30,16 @@ class Trees:
     def __call__(self, columns: Array) -> Array:
         """From shape (columns, rows) to shape (outputs, rows)."""
         total = np.zeros((self.values.shape[1], columns.shape[1]))
-        for asked, thresholds, values in zip(self.columns, self.thresholds, self.values, strict=True):
+        for asked, thresholds, values in zip(
+            self.columns, self.thresholds, self.values, strict=True
+        ):
             total += values[:, _leaves(columns, asked, thresholds)]
         return total
 
 
-def boost(known: Target, columns: Array, unknown: Target, held_out: Array, needed: float) -> Trees | None:
+def boost(
+    known: Target, columns: Array, unknown: Target, held_out: Array, needed: float
+) -> Trees | None:
     """Trees up to the least held-out loss; none unless they lower it by `needed`.
 
     The first of the columns are the scores so far, one for each output.

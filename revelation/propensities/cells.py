@@ -15,6 +15,8 @@ from revelation.tables.encoding import quantile_groups
 
 #: The most possible cells, so that a cell, a leaf and an action fit in one 64-bit key.
 MAX_CELLS = 10**11
+#: The most cells times actions that are searched, so that a table of the chances fits in memory.
+_MOST_ENTRIES = 3 * 10**7
 #: Two or three features can matter only together, so every such set of the best few is tried.
 _TOGETHER = {2: 12, 3: 6}
 
@@ -87,11 +89,13 @@ def best_cells(
     levels = [Levels.of(x) if x.name in kept else Levels.learn(x, weight) for x in features]
     given = {features.columns.index(name) for name in kept}
     codes = [coded(column) for coded, column in zip(levels, features, strict=True)]
+    most = _MOST_ENTRIES // (label.max() + 1)
     labels, savings = resolutions(label, weight), {(): -np.inf if kept else 0.0}
 
     def consider(tables: list[tuple[int, ...]]) -> tuple[int, ...]:
         for table in {tuple(sorted({*table, *given})) for table in tables} - set(savings):
-            if prod(len(levels[at]) for at in table) <= MAX_CELLS:
+            size = prod(len(levels[at]) for at in table)
+            if size <= MAX_CELLS and (min(size, len(label)) <= most or set(table) == given):
                 cell = np.ravel_multi_index(
                     [codes[at] for at in table], [len(levels[at]) for at in table]
                 )
@@ -104,7 +108,7 @@ def best_cells(
     consider([(), *((at,) for at in varying)])
     discrete = [at for at in varying if levels[at].exact]
     discrete.sort(key=lambda at: -round(savings.get(tuple(sorted({at, *given})), 0), 3))
-    sets = [some for size, most in _TOGETHER.items() for some in combinations(discrete[:most], size)]
+    sets = [some for size, few in _TOGETHER.items() for some in combinations(discrete[:few], size)]
     best, last = consider([*sets, tuple(discrete[: max(_TOGETHER.values())])]), ()
     while best != last:
         larger = [(*best, at) for at in discrete if at not in best]

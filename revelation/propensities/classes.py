@@ -13,7 +13,7 @@ from revelation.tables.encoding import quantile_groups
 #: With more distinct prices than this, they are taken to vary continuously.
 MAX_PRICES = 5_000
 #: So they are with more than this many, if they average fewer rows than that.
-_FEW_PRICES, _REPEATS = 20, 3
+FEW_PRICES, _REPEATS = 20, 3
 #: Ranges in one window.
 RANGES = 4
 #: A range ends at a gap this many times the usual one, which chance gives once in 10⁹.
@@ -39,7 +39,7 @@ class Classes:
     @classmethod
     def learn(cls, offset: Array, weight: Array, repeats: float = _REPEATS) -> Classes:
         values, mass, _ = distinct(offset, weight)
-        if len(values) <= max(_FEW_PRICES, min(MAX_PRICES, mass.sum() / repeats)):
+        if len(values) <= max(FEW_PRICES, min(MAX_PRICES, mass.sum() / repeats)):
             return cls.atoms(values)
         ranges = int(RANGES / window(mass.sum()))
         atom = mass >= max(mass.sum() / ranges / 2, 2 * _REPEATS)

@@ -93,7 +93,9 @@ def _saved(under: Array, total: Array) -> Array:
     """For each line of counts under a cut. Rounded, so that ties fall the same way in any units."""
     prior = np.full(len(total), 0.5)
     over = (total - under).clip(0)
-    saved = dirichlet_loss(total, prior) - dirichlet_loss(under, prior) - dirichlet_loss(over, prior)
+    saved = (
+        dirichlet_loss(total, prior) - dirichlet_loss(under, prior) - dirichlet_loss(over, prior)
+    )
     return saved.round(4)
 
 

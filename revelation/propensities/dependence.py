@@ -12,7 +12,6 @@ from scipy.special import ndtri
 from revelation.arrays import Array
 from revelation.logs.actions import SLACK, Rule
 from revelation.logs.rewards import Rewards
-from revelation.propensities.price_rules import Regression
 from revelation.tables.encoding import standardised
 from revelation.tables.parts import add
 
@@ -102,13 +101,14 @@ class Use(NamedTuple):
 
 def _unexplained(matrix: Array, target: Array, weight: Array) -> Array:
     """What is left after a tree, or after a line and a tree, whichever leaves less."""
+    from sklearn.linear_model import Ridge
     from sklearn.tree import DecisionTreeRegressor
 
     if not matrix.size:
         return target
     leaf = float(np.clip(15 / weight.sum(), 1 / 128, 0.5))
     tree = DecisionTreeRegressor(min_weight_fraction_leaf=leaf, random_state=0)
-    line = Regression.linear(matrix, target, weight)(matrix)
+    line = Ridge(1e-9 * weight.sum(), solver="cholesky").fit(matrix, target, weight).predict(matrix)
     terms = np.c_[matrix, line]
     lefts = [y - tree.fit(terms, y, weight).predict(terms) for y in (target, target - line)]
     return min(lefts, key=lambda left: weight @ left**2)

@@ -12,6 +12,8 @@ from revelation.tables.encoding import standardised
 _EXACT = 1e-4
 #: Standard errors within which a correlation counts as none, or a slope as 1.
 _ERRORS = 4.0
+#: So many times that must separate a slope of 1 from none, which puts it within a tenth of 1.
+_CLEARLY = 10
 #: The most features in an identity, and the fewest rows that can show one.
 _TERMS, _ROWS = 3, 30
 
@@ -26,7 +28,9 @@ def made_from_price(features: pl.DataFrame, price: Array, weight: Array) -> str 
     numbers = features.select(pl.col(pl.Float64)).drop_nulls()
     if numbers.width < 2 or len(numbers) < _ROWS or not np.ptp(price):
         return None
-    filled = features.select(pl.all_horizontal(pl.col(pl.Float64).is_not_null())).to_series().to_numpy()
+    filled = (
+        features.select(pl.all_horizontal(pl.col(pl.Float64).is_not_null())).to_series().to_numpy()
+    )
     price, weight, matrix = price[filled], weight[filled], numbers.to_numpy()
     forms = [(matrix, price)]
     if price.min() * price.max() > 0:
@@ -34,7 +38,9 @@ def made_from_price(features: pl.DataFrame, price: Array, weight: Array) -> str 
         for added in (0, 1, 100):
             lowest = matrix.min(axis=0)
             ratios = np.where((lowest <= 0) & (lowest > -added), matrix + added, matrix)
-            forms.append((np.log(np.where(ratios.min(axis=0) > 0, ratios, 1.0)), np.log(np.abs(price))))
+            forms.append(
+                (np.log(np.where(ratios.min(axis=0) > 0, ratios, 1.0)), np.log(np.abs(price)))
+            )
     for columns, amount in forms:
         columns, amount = standardised(columns, weight), standardised(amount, weight)
         terms = _identity(columns, amount, weight / weight.sum())
@@ -53,3 +59,24 @@ def _identity(columns: Array, amount: Array, share: Array) -> Array:
     terms = np.flatnonzero(slopes**2 > 100 * _EXACT)
     exact = share @ (amount - columns @ slopes) ** 2 < _EXACT
     return terms if exact and len(terms) <= _TERMS else terms[:0]
+
+
+def moves_with_price(features: pl.DataFrame, price: Array, weight: Array) -> str | None:
+    """A feature f that may be ±price + g, for some g that is not among the features.
+
+    Then f ∓ price is unrelated to the price, yet related to f. Were the price set around f, it
+    would be the other way. Odds that depend on f can look the same by luck, so this proves nothing.
+    """
+    numbers, customers = features.select(pl.col(pl.Float64)), weight.sum()
+    for column in numbers if customers >= _ROWS and np.ptp(price) else ():
+        for sign in () if column.null_count() else (1, -1):
+            values = column.to_numpy()
+            rest, amount, whole = standardised(
+                np.c_[values - sign * price, price, values], weight
+            ).T
+            with_price, with_feature, moved = np.abs(
+                weight @ np.c_[rest * amount, rest * whole, whole * amount]
+            ) / np.sqrt(customers)
+            if with_price < _ERRORS and min(with_feature, moved) > _ERRORS * _CLEARLY:
+                return column.name
+    return None

@@ -9,7 +9,7 @@ If a simpler account is true, a rival saves more than log(1/α) with probability
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import gammaln, logsumexp, xlogy
 
 from revelation.arrays import Array
 from revelation.tables.encoding import quantile_groups
@@ -18,6 +18,8 @@ from revelation.tables.encoding import quantile_groups
 ERROR_RATE = 0.01
 #: The saving that a finding needs.
 FINDING = float(-np.log(ERROR_RATE))
+#: The saving that overrules the user: a level of α/10.
+OVERRULING = float(-np.log(ERROR_RATE / 10))
 #: Rows that an action needs before its rate is relied on. That is a relative error near a fifth.
 ENOUGH = 20.0
 #: Past a border that was only learned, an action at under this fraction of its overall share is
@@ -70,7 +72,7 @@ def dirichlet_loss(counts: Array, prior: Array) -> Array:
 
 
 def saving(stratum: Array, labels: list[Array], weight: Array, last: bool = False) -> float:
-    """The loss saved by knowing each row's stratum, at the best of the labels' resolutions.
+    """The loss saved by knowing each row's stratum, averaged over concentrations and resolutions.
 
     With `last`, each row is predicted from all the others. That has no error rate, but it is what
     a cross-fitted rival can be compared with.
@@ -84,7 +86,7 @@ def saving(stratum: Array, labels: list[Array], weight: Array, last: bool = Fals
     size, strata = np.unique(np.rint(_PARTS * tally(stratum, weight)[1]), return_counts=True)
     if strata.sum() < 2:
         return 0.0
-    concentration, best = _CONCENTRATIONS[:, None], -np.inf
+    concentration, savings = _CONCENTRATIONS[:, None], []
     rows = logs(size / _PARTS, concentration) @ strata
     for label in labels:
         share = np.bincount(label, weight) / weight.sum()
@@ -92,5 +94,5 @@ def saving(stratum: Array, labels: list[Array], weight: Array, last: bool = Fals
         terms = np.rint(_PARTS * count).astype(np.int64) * len(share) + key % len(share)
         terms, times = np.unique(terms, return_counts=True)
         count, prior = terms // len(share) / _PARTS, concentration * share[terms % len(share)]
-        best = max(best, entropy(label, weight) - (rows - logs(count, prior) @ times).min())
-    return float(best - np.log(len(_CONCENTRATIONS) * len(labels)))
+        savings.append(entropy(label, weight) - rows + logs(count, prior) @ times)
+    return float(logsumexp(savings) - np.log(np.size(savings)))

@@ -38,12 +38,16 @@ class Windows:
         if way < 0:
             classes, action = classes.mirrored(), size - 1 - action
         order = np.argsort(line * size + action)
-        line, action, chance, count = (x[order] for x in (line, action, chances.chance, chances.count))
+        line, action, chance, count = (
+            x[order] for x in (line, action, chances.chance, chances.count)
+        )
 
         def enough(rows: Array, share: Array) -> Array:
             return (rows >= ENOUGH) | (share >= wide / RANGES)
 
-        stands = classes.atom[action] & (enough(np.bincount(action, count)[action], chance) | recorded)
+        stands = classes.atom[action] & (
+            enough(np.bincount(action, count)[action], chance) | recorded
+        )
         entry = np.arange(len(line))
         standing = np.maximum.accumulate(np.where(stands, entry, -1))
         start = np.searchsorted(line, line)
@@ -72,6 +76,9 @@ class Windows:
 
     def entry(self, line: Array, offset: Array) -> Array:
         """The last entry of each line that lies wholly at or under the offset, or −1."""
-        start, under = line * len(self.classes), self.classes.below(np.nan_to_num(offset, nan=-np.inf))
+        start, under = (
+            line * len(self.classes),
+            self.classes.below(np.nan_to_num(offset, nan=-np.inf)),
+        )
         entry = np.searchsorted(self.key, start + under, "right") - 1
         return np.where(self.key[entry] >= start, entry, -1)

@@ -51,20 +51,18 @@ class Chances:
         place = np.searchsorted(self.strata, stratum).clip(max=len(self.strata) - 1)
         return np.where(self.strata[place] == stratum, place, len(self.strata))
 
-    def at(self, line: Array, action: Array) -> Array:
-        """0 where the action is impossible, or is −1."""
-        key = line * self.actions + action
-        entry = np.searchsorted(self.key, key).clip(max=len(self.key) - 1)
-        return np.where((self.key[entry] == key) & (action >= 0), self.chance[entry], 0.0)
-
-    def dense(self) -> Array:
-        """Shape (lines, actions)."""
-        table = np.zeros((len(self.strata) + 1) * self.actions)
-        table[self.key] = self.chance
-        return table.reshape(-1, self.actions)
+    def table(self, lines: Array | None = None) -> Array:
+        """Shape (lines, actions): for these lines, which are in order, or else for all."""
+        lines = np.arange(len(self.strata) + 1) if lines is None else lines
+        line, action = np.divmod(self.key, self.actions)
+        asked, table = np.isin(line, lines), np.zeros((len(lines), self.actions))
+        table[np.searchsorted(lines, line[asked]), action[asked]] = self.chance[asked]
+        return table
 
 
-def overlap(counts: Counts, actions: int, ordered: bool, learned: bool, least: Array | None) -> Chances:
+def overlap(
+    counts: Counts, actions: int, ordered: bool, learned: bool, least: Array | None
+) -> Chances:
     """`learned` says that the borders of the strata are a tree's, and so not exact.
 
     `least` is each action's smallest recorded propensity, which is then its thinnest rate.
@@ -76,7 +74,11 @@ def overlap(counts: Counts, actions: int, ordered: bool, learned: bool, least: A
     order = np.argsort(action, kind="stable")
     ends = np.searchsorted(action[order], np.arange(actions + 1))
     total, present = np.bincount(action, count, actions), np.diff(ends)
-    stray = (learned and least is None) & (count < ENOUGH) & (chance < STRAY * total[action] / total.sum())
+    stray = (
+        (learned and least is None)
+        & (count < ENOUGH)
+        & (chance < STRAY * total[action] / total.sum())
+    )
     blurred, empty = np.bincount(action, stray, actions) > 0, [key[:0]]
     chance[stray] = 0.0
     tested = (present > 0) & (present < len(size)) & ((total >= ENOUGH) | (least is not None))
@@ -98,7 +100,9 @@ def overlap(counts: Counts, actions: int, ordered: bool, learned: bool, least: A
         floor = np.where(floor > 0, floor, _HALF * total / total.sum())
         filled = filled[~_in_a_gap(filled, key, size, floor)]
     key, count = np.append(key, filled), np.append(count, np.zeros(len(filled)))
-    chance = _pooled(np.append(chance, np.ones(len(filled))), count, size[key // actions], key % actions)
+    chance = _pooled(
+        np.append(chance, np.ones(len(filled))), count, size[key // actions], key % actions
+    )
     order = np.argsort(key)
     order = order[chance[order] > 0]
     return Chances(actions, strata, key[order], chance[order], count[order])

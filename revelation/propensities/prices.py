@@ -2,118 +2,145 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from revelation.arrays import Array
 from revelation.logs.batch import pick
 from revelation.logs.log import Log, design_effect
 from revelation.logs.offers import Offers
-from revelation.logs.prices import distinct, down, same, up
-from revelation.propensities import price_rules, segments
-from revelation.propensities.price_classes import Anchor, Classes, best_anchor, window
+from revelation.logs.prices import down, same, up
+from revelation.logs.roles import Roles
+from revelation.propensities import derived, wording
+from revelation.propensities.claims import Claims
+from revelation.propensities.classes import Classes, window
+from revelation.propensities.model import Model, learn_prices
+from revelation.propensities.nearest import Windows
 from revelation.propensities.protocol import Side, Source
-from revelation.tables.encoding import Encoding, quantile_groups
+from revelation.propensities.reference import Reference
+from revelation.propensities.rows import Rows
+from revelation.propensities.summary import Summary
+from revelation.tables.parts import add
 
-
-@dataclass(frozen=True)
-class Comparable:
-    """Places customers in segments, and their prices in classes."""
-
-    anchor: Anchor
-    classes: Classes
-    encoding: Encoding
-    usual: price_rules.Regression | None
-    tree: segments.Segments
-
-    def segment(self, features: pl.DataFrame, rows: int) -> Array:
-        if not self.tree.splits:
-            return np.zeros(rows, np.intp)
-        matrix = self.encoding.matrix(features, rows)
-        return self.tree.of(np.c_[matrix, self.usual(matrix)] if self.usual else matrix)
-
-    def price_class(self, features: pl.DataFrame, price: Array) -> Array:
-        return self.classes.of(self.anchor.offset(features, price))
-
-
-@dataclass(frozen=True)
-class PriceLogging:
-    """The logging policy, as stated or as estimated."""
-
-    comparable: Comparable
-    #: Shaped (segment, class); 0 where the class is impossible.
-    chances: Array
-    #: Classes that mostly hold exactly seen valuations.
-    exact: Array
-    #: Whether the price is a fixed function of the features.
-    fixed: bool
-    #: The probability that a window of continuous prices should hold.
-    window: float
-
-    @classmethod
-    def learn(cls, log: Log[Any, Offers], repeats: float) -> PriceLogging:
-        """`repeats` rows of the log are worth one independent draw of the price."""
-        sample, rows, roles = log.sample, log.sample.rows, log.roles
-        (price, row), stated = rows.ends, rows.propensity is not None
-        features, weight = pick(sample.features, row), sample.weight[row] / repeats
-        sign = -1.0 if roles.rising else 1.0
-        anchor = Anchor() if roles.logging else best_anchor(features, price, weight, sign)
-        offset = anchor.offset(features, price)
-        classes = Classes.learn(offset, weight, stated)
-        _, mass, rank = distinct(offset, weight)
-        encoding = Encoding.learn(features, weight, quantile_groups(mass, 256)[rank].astype(float))
-        matrix, label = encoding.matrix(features, len(row)), classes.of(offset)
-        tree = segments.Segments.grow(matrix, label, weight)
-        usual, fixed = None, False
-        if matrix.size and roles.price and len(classes) > 1:
-            usual, fixed = _rule(matrix, offset, rank, weight, stated or not tree.splits)
-            fixed = fixed or (not stated and price_rules.looked_up(features, rank, weight))
-            if tree.splits and matrix.shape[1] > 1:
-                tree = segments.Segments.grow(np.c_[matrix, usual(matrix)], label, weight)
-            else:
-                usual = None
-        comparable = Comparable(anchor, classes, encoding, usual, tree)
-        counts = log.parts.sum(partial(_counts, comparable)) / repeats
-        least = None
-        if rows.propensity is not None and classes.atom.all():
-            least = np.ones(len(classes))
-            np.minimum.at(least, label, rows.propensity)
-        exact = np.bincount(label, weight * rows.exact[row])
-        return cls(
-            comparable,
-            segments.propensities(counts, segments.possible(counts, least)),
-            exact > 0.5 * np.bincount(label, weight),
-            fixed and not stated,
-            window(sample.customers / repeats),
-        )
-
-    @property
-    def anchor(self) -> Anchor:
-        return self.comparable.anchor
-
-    @property
-    def classes(self) -> Classes:
-        return self.comparable.classes
-
-    @property
-    def source(self) -> Source:
-        return "estimated" if self.comparable.tree.splits else "independent"
-
-    def support(self, batch: Offers) -> Supported:
-        segment = self.comparable.segment(batch.features, len(batch))
-        recorded = batch.propensity if self.classes.atom.all() else None
-        return Supported(self, batch, segment, recorded)
+#: Two sides are close within this many windows' share of the range of the prices.
+_CLOSE = 3
 
 
 def price_logging(log: Log[Any, Offers]) -> PriceLogging:
     """For `log.once`, since it does not depend on the demand model."""
-    ends = np.unique(log.sample.rows.ends[0])
-    effect = design_effect(log, lambda offers: np.searchsorted(ends, offers.price).astype(float))
-    return PriceLogging.learn(log, effect)
+    offers, ends = log.sample.rows, np.unique(log.sample.rows.ends[0])
+    effect = design_effect(log, lambda part: np.searchsorted(ends, part.price).astype(float))
+    sample, made, suspect = _rows(offers, log.sample.weight / effect), None, None
+    sign, claims = -1.0 if log.roles.rising else 1.0, Claims.of(log.roles, not offers.intervals)
+    others = sample.features.drop(*(claims.within or ()), *filter(None, [claims.reference]))
+    if not offers.intervals:
+        made = derived.made_from_price(sample.features, sample.action, sample.weight)
+        made = made if made in others.columns else None
+        suspect = None if made else derived.moves_with_price(others, sample.action, sample.weight)
+    sample = sample._replace(features=sample.features.drop(filter(None, [made])))
+    model = learn_prices(sample, lambda f: log.parts.sum(partial(_summed, f, effect)), claims, sign)
+    label, size = model.label(sample.features, sample.action) + 1, model.chances.actions + 1
+    exact = np.bincount(label, sample.weight * (2 * offers.exact[offers.ends[1]] - 1), size)[1:] > 0
+    return PriceLogging(model, not offers.intervals, exact, made, suspect)
+
+
+def _rows(offers: Offers, weight: Array) -> Rows:
+    """Each finite end of an interval counts as a price."""
+    if not offers.intervals:
+        return Rows(offers.features, offers.price, weight, offers.propensity)
+    price, row = offers.ends
+    return Rows(pick(offers.features, row), price, weight[row])
+
+
+def _summed(term: Callable[[Rows], Any], effect: float, part: Offers) -> Any:
+    return reduce(add, (term(_rows(rows, rows.count / effect)) for _, rows in part.blocks()))
+
+
+@dataclass(frozen=True, eq=False)
+class PriceLogging:
+    """The logging policy, as stated where the log bears that out, and else as estimated."""
+
+    model: Model
+    #: Whether rows are single offers, and not intervals.
+    offered: bool
+    #: Classes that mostly hold exactly seen valuations.
+    exact: Array
+    #: A feature that was made from the price, which no model uses; and one that may have been.
+    made_from_price: str | None = None
+    suspect: str | None = None
+
+    @property
+    def reference(self) -> Reference:
+        return self.model.reference
+
+    @property
+    def classes(self) -> Classes:
+        assert self.model.classes
+        return self.model.classes
+
+    @property
+    def fixed(self) -> bool:
+        """Whether the price is a function of the features."""
+        return self.model.rule
+
+    @property
+    def recorded(self) -> bool:
+        """Whether weights come from recorded probabilities or densities."""
+        usable = self.model.density or self.classes.atom.all()
+        return bool("propensity" in self.model.upheld and usable)
+
+    @property
+    def source(self) -> Source:
+        return "independent" if self.model.strata.constant and not self.fixed else "estimated"
+
+    @property
+    def assignment(self) -> str:
+        return wording.assignment(self.model)
+
+    @property
+    def stated(self) -> bool:
+        return bool(self.model.upheld)
+
+    @property
+    def summary(self) -> Summary | None:
+        """For the demand model. The ends of intervals follow the outcome, so they give none."""
+        return Summary.of(self.model) if self.offered else None
+
+    def usable(self, features: pl.DataFrame) -> pl.DataFrame:
+        return features.drop(filter(None, [self.made_from_price]))
+
+    def support(self, batch: Offers) -> Supported:
+        recorded = batch.propensity if self.recorded and not self.model.density else None
+        return Supported(self, batch, self.model.line(batch.features, len(batch)), recorded)
+
+    def notes(self, roles: Roles) -> list[str]:
+        notes = wording.refutations(self.model, roles, "prices")
+        if self.made_from_price:
+            notes.append(
+                f"The feature {self.made_from_price!r} is made from the price: with other features "
+                "it gives the price exactly. It was not known before the offer, so it is left out."
+            )
+        if self.suspect:
+            notes.append(
+                f"The feature {self.suspect!r} moves one for one with the price. If it is made "
+                "from the price, it was not known before the offer: leave it out."
+            )
+        elif self.fixed:
+            notes.append(
+                "The features determine the logged price, so no customer could have got another. "
+                "If one of them is made from the price, leave it out."
+            )
+        return notes
+
+    @cached_property
+    def windows(self) -> dict[int, Windows]:
+        """Looking down from a price for a way of 1, and up for −1."""
+        listed = not self.offered or (self.recorded and not self.model.density)
+        return {way: Windows.of(self.model.chances, self.classes, way, listed) for way in (1, -1)}
 
 
 @dataclass(eq=False)
@@ -122,47 +149,47 @@ class Supported:
 
     policy: PriceLogging
     offers: Offers
-    segment: Array
+    line: Array
     recorded: Array | None
 
     def nearest(self, price: Array, follows: bool = False) -> tuple[Side, Side]:
-        offers, alone = self.offers, follows & same(price, self.offers.price)
-        if offers.logging:
+        offers, policy = self.offers, self.policy
+        alone = follows & same(price, offers.price)
+        if offers.logging and policy.recorded:
             return _own_price(offers, price, alone, self._stated(price, 1), self._stated(price, -1))
         below, above = (self._estimated(price, way) for way in (1, -1))
         if offers.intervals:
             return self._between_exact(price, below, above)
-        alone = alone | (
-            self.policy.fixed if offers.propensity is None else offers.propensity > 1 - 1e-9
-        )
-        if listed := self.policy.anchor.feature:  # No list price, so nobody is comparable.
-            alone = alone | offers.features[listed].is_null().to_numpy()
+        alone = alone | policy.fixed | np.isnan(self._offset)  # With no reference, none compare.
+        if "propensity" in policy.model.upheld and not policy.model.density:
+            alone = alone | (offers.propensity is not None and offers.propensity > 1 - 1e-9)
         return _own_price(offers, price, alone, below, above)
 
     def spread(self, stake: Array, price: Array) -> Array | None:
         if self.policy.fixed:
             return None
-        comparable, offers = self.policy.comparable, self.offers
-        stride = len(comparable.classes) + 1
-        logged, sent = (
-            self.segment * stride + comparable.price_class(offers.features, at) + 1
-            for at in (offers.price, price)
-        )
-        cells = len(comparable.tree) * stride
-        size = np.maximum(np.bincount(logged, offers.count, cells), 1e-300)
-        shared = np.bincount(sent, stake * offers.count, cells) / size
-        return shared[logged] * (logged % stride > 0)
+        model, offers = self.policy.model, self.offers
+        labels = np.array([model.label(offers.features, at) for at in (offers.price, price)])
+        keys = self.line * (model.chances.actions + 1) + labels + 1
+        cells, (logged, sent) = np.unique(keys, return_inverse=True)
+        size = np.maximum(np.bincount(logged, offers.count, len(cells)), 1e-300)
+        shared = np.bincount(sent, stake * offers.count, len(cells)) / size
+        return shared[logged] * (labels[0] >= 0)
 
     def listed(self) -> tuple[Array, Array]:
         offers, policy = self.offers, self.policy
-        if offers.logging:
+        if offers.logging and policy.recorded:
             stated = offers.logging.table(len(offers)).T
             return np.array(offers.listed)[:, None], stated / stated.sum(axis=0)
         if policy.fixed:
             return offers.price[None], np.ones((1, len(offers)))
-        chances = policy.chances / np.maximum(policy.chances.sum(axis=1, keepdims=True), 1e-300)
-        prices = policy.anchor.price(offers.features, policy.classes.centre[:, None])
-        return prices, chances.T[:, self.segment]
+        lines, place = np.unique(self.line, return_inverse=True)
+        chances = policy.model.chances.table(lines)
+        chances /= np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
+        prices = policy.reference.price(offers.features, policy.classes.centre[:, None])
+        return np.nan_to_num(prices, nan=offers.price) if prices.shape[
+            1
+        ] > 1 else prices, chances.T[:, place]
 
     def close(self, below: Side, above: Side) -> Array:
         among = below.windowed | above.windowed
@@ -170,10 +197,15 @@ class Supported:
         if not among.any():
             return among
         low, high = (
-            self.policy.anchor.offset(self.offers.features, np.where(among, side.price, 0.0))
+            self.policy.reference.offset(self.offers.features, np.where(among, side.price, 0.0))
             for side in (below, above)
         )
-        return among & (high - low <= 3 * self.policy.window * np.ptp(self.policy.classes.centre))
+        share = _CLOSE * window(self.policy.model.totals.sum())
+        return among & (high - low <= share * np.ptp(self.policy.classes.centre))
+
+    @cached_property
+    def _offset(self) -> Array:
+        return self.policy.reference.offset(self.offers.features, self.offers.price)
 
     def _stated(self, price: Array, way: int) -> Side:
         """A price that the log never drew says nothing, whatever its stated chance."""
@@ -181,58 +213,43 @@ class Supported:
         assert offers.logging
         assert offers.propensity is not None
         nearest = np.full(len(offers), -way * np.inf)
-        for at, chance in list(
-            zip(offers.listed, offers.logging.table(len(offers)).T, strict=True)
-        )[::way]:
+        chances = offers.logging.table(len(offers)).T
+        for at, chance in zip(offers.listed[::way], chances[::way], strict=True):
             if self.policy.classes.of(np.array(at)) >= 0:
                 nearest[(chance > 0) & (down(way * at) <= way * price)] = at
         return Side(nearest, same(offers.price, nearest) / offers.propensity, nearest != nearest)
 
     def _estimated(self, price: Array, way: int) -> Side:
-        """Look down from the price; to look up, mirror everything."""
-        offers, segment, anchor, classes = (
-            self.offers,
-            self.segment,
-            self.policy.anchor,
-            self.policy.classes,
-        )
-        classes, chances = (
-            (classes.mirrored() if way < 0 else classes),
-            self.policy.chances[:, ::way],
-        )
-        allowed = np.where(chances > 0, np.arange(len(classes)), -1)
-        start = classes.below(way * anchor.offset(offers.features, price))
-        last = np.where(start < 0, -1, np.maximum.accumulate(allowed, axis=1)[segment, start])
-        first, atom = last, classes.atom[last] | (last < 0)
-        chance, offset = chances[segment, last], classes.centre[last]
-        if not atom.all():
-            before = np.cumsum(np.pad(chances, [(0, 0), (1, 0)]), axis=1)
-            moment = np.cumsum(np.pad(chances * classes.centre, [(0, 0), (1, 0)]), axis=1)
-            reach = np.array(
-                [np.searchsorted(c, c[1:] - self.policy.window, "right") for c in before]
-            )
-            first = np.where(atom, last, np.maximum(reach[segment, last] - 1, 0))
-            pooled = before[segment, last + 1] - before[segment, first]
-            chance = np.where(atom, chance, pooled)
-            total = moment[segment, last + 1] - moment[segment, first]
-            offset = np.where(atom, offset, total / np.maximum(chance, 1e-300))
-        nearest = np.where(last < 0, -way * np.inf, anchor.price(offers.features, way * offset))
-        given = atom & (last >= 0) & same(offset, way * anchor.offset(offers.features, price))
-        if offers.propensity is not None:
-            chance = np.where(atom, offers.propensity, chance)
-        logged = classes.of(way * anchor.offset(offers.features, offers.price))
-        hit = (logged >= 0) & (first <= logged) & (logged <= last)
-        return Side(np.where(given, price, nearest), hit / np.maximum(chance, 1e-300), ~atom)
+        """Offsets are multiplied by `way`, so that the side is always the one below."""
+        offers, reference = self.offers, self.policy.reference
+        windows = self.policy.windows[way]
+        target = way * reference.offset(offers.features, price)
+        entry = windows.entry(self.line, target)
+        first, last, pooled = windows.first[entry], windows.last[entry], windows.pooled[entry]
+        offset, chance = windows.offset[entry], windows.chance[entry]
+        if self.recorded is not None:
+            chance = self.recorded
+        elif self.policy.model.density and offers.propensity is not None:
+            # Weights 1/(width·density) spread the window's prices evenly over it.
+            least, most = windows.classes.least[first], windows.classes.most[last]
+            even = pooled & (most > least)
+            width = reference.line(offers.features)[0] * (most - least)
+            chance = np.where(even, width * offers.propensity, chance)
+            offset = np.where(even, (least + most) / 2, offset)
+        nearest = np.where(last < 0, -way * np.inf, reference.price(offers.features, way * offset))
+        logged = windows.classes.of(way * self._offset)
+        weight = np.where((first <= logged) & (logged <= last), 1 / chance, 0.0)
+        return Side(np.where(same(offset, target) & ~pooled, price, nearest), weight, pooled)
 
     def _between_exact(self, price: Array, below: Side, above: Side) -> tuple[Side, Side]:
         """Where valuations are seen exactly, a price between two of them needs no offer."""
-        offers, classes, anchor = self.offers, self.policy.classes, self.policy.anchor
+        classes, reference = self.policy.classes, self.policy.reference
         under, *own = (
-            classes.below(anchor.offset(offers.features, at)) + 1
+            classes.below(reference.offset(self.offers.features, at)) + 1
             for at in (price, below.price, above.price)
         )
         exact = np.pad(self.policy.exact, 1)
-        # Another segment's exact valuations say nothing of this one's, hence its own sides.
+        # Another stratum's exact valuations say nothing of this one's, hence its own sides.
         seen = (exact[under] | exact[under + 1]) & (exact[own[0]] | exact[own[1]])
         seen &= np.isfinite(above.price - below.price)
         below, above = (s._replace(price=np.where(seen, price, s.price)) for s in (below, above))
@@ -245,44 +262,11 @@ def _own_price(
     """The sides where, for these rows, only their own logged price counts."""
     if not np.any(rows):
         return below, above
-    found = []
-    for way, side in ((1, below), (-1, above)):
+    own = np.where(same(offers.price, price), price, offers.price)
+
+    def replaced(side: Side, way: int) -> Side:
         holds = way * offers.price <= up(way * price)
-        own = np.where(same(offers.price, price), price, offers.price)
         nearest = np.where(rows, np.where(holds, own, -way * np.inf), side.price)
-        found.append(
-            Side(nearest, np.where(rows, holds, side.weight), side.windowed & ~np.array(rows))
-        )
-    return found[0], found[1]
+        return Side(nearest, np.where(rows, holds, side.weight), side.windowed & ~np.array(rows))
 
-
-def _rule(
-    matrix: Array, offset: Array, rank: Array, weight: Array, quick: bool
-) -> tuple[price_rules.Regression, bool]:
-    """The usual offset, and whether it is fixed. With `quick`, a straight line will do."""
-    usual = line = price_rules.Regression.linear(matrix, offset, weight)
-    smooth = False
-    tied = price_rules.same_features_same_price(matrix, rank, weight)
-    if not quick:
-        usual, smooth = price_rules.usual_price(matrix, offset, weight)
-    if tied is not None:
-        return usual, tied
-    smooth |= price_rules.rounds_to(line(matrix), offset, rank)
-    few = slice(None, None, max(len(rank) // 2_000, 1))
-    scores = np.c_[matrix, usual(matrix)]
-    ordered = price_rules.follows_in_order(scores[few], rank[few])
-    return usual, smooth or (ordered and price_rules.follows_in_order(scores, rank))
-
-
-def _counts(comparable: Comparable, part: Offers) -> Array:
-    """Customers by segment and class. Each finite end of an interval counts."""
-    shape = len(comparable.tree), len(comparable.classes)
-    counts = np.zeros(shape[0] * shape[1])
-    for _, offers in part.blocks():
-        segment = comparable.segment(offers.features, len(offers))
-        ends = [offers.lower, np.where(offers.upper > offers.lower, offers.upper, np.inf)]
-        for end in ends if offers.intervals else [offers.price]:
-            label = comparable.price_class(offers.features, end)
-            weight = offers.count * (label >= 0)
-            counts += np.bincount(segment * shape[1] + np.maximum(label, 0), weight, len(counts))
-    return counts.reshape(shape)
+    return replaced(below, 1), replaced(above, -1)

@@ -18,6 +18,16 @@ class LoggingPolicy(Protocol):
     @property
     def source(self) -> Source: ...
 
+    @property
+    def assignment(self) -> str:
+        """How the actions appear to have been set, such as "at random within risk and wave"."""
+        ...
+
+    @property
+    def stated(self) -> bool:
+        """Whether the user said how they were drawn, and the log bears that out."""
+        ...
+
     def support(self, batch: Any) -> Any:
         """An `ActionSet` for the rows of a general log, and a `PriceSet` for offers."""
         ...

@@ -105,7 +105,9 @@ def references(
                 continue
             yield form
             if tick > 2 * TOLERANCE * top:
-                yield _rounded(replace(form, tick=tick, phase=price[0] % tick), features, price, weight)
+                yield _rounded(
+                    replace(form, tick=tick, phase=price[0] % tick), features, price, weight
+                )
 
 
 def _followed(features: pl.DataFrame, price: Array, weight: Array) -> list[str]:

@@ -62,7 +62,9 @@ def regress(
         for share in (0.5, 1.0):
             stack = replace(fit, slopes=(1 - share) * fit.slopes, network=network.times(share))
             score = replace(stack, lapse=0.0)(test)
-            stacks.append(replace(stack, lapse=unknown.with_best_lapse(score).lapse * bool(fit.lapse)))
+            stacks.append(
+                replace(stack, lapse=unknown.with_best_lapse(score).lapse * bool(fit.lapse))
+            )
         fit = min(stacks, key=lambda f: unknown.loss(f(test)) + needed * bool(f.network))
     # The trees allow no lapses, so that they go after the rows that the others gave up on.
     columns = np.vstack([fit(x), x.T]), np.vstack([fit(test), test.T])

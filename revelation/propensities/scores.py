@@ -135,7 +135,9 @@ def learn_scores(matrix: Array, columns: Array, target: Target, rival: float) ->
         constant, saved = 1.0, -np.log(loss + 1e-12) / 2
     saved *= target.weight.sum()
     rule = saved > rival and loss < _OVERALL * constant
-    rule = rule and _is_rule(full, cross_fitted(quarter, bool(regressions[0].network))[1], weight, target)
+    rule = rule and _is_rule(
+        full, cross_fitted(quarter, bool(regressions[0].network))[1], weight, target
+    )
     return Learned(replace(scores, regressions=tuple(regressions)), saved, rule)
 
 
@@ -144,7 +146,10 @@ def _judged(target: Target, score: Array) -> tuple[Array, Array, Array]:
         missed = target.chances(score).argmax(axis=0) != target.values
         ranked = np.sort(np.vstack([np.zeros_like(score), score]) if len(score) == 1 else score, 0)
         # Overconfidence is no part of the learning curve, so it is taken out.
-        losses = min((target.with_best_lapse(t * score).losses(t * score) for t in _TEMPERS), key=target.weight.dot)
+        losses = min(
+            (target.with_best_lapse(t * score).losses(t * score) for t in _TEMPERS),
+            key=target.weight.dot,
+        )
         return losses, missed, _ranks(ranked[-1] - ranked[-2], target.weight)
     # The amount of the same rank as the score, so that rounding and curvature cost nothing.
     order = np.argsort(target.values)

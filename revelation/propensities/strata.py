@@ -28,8 +28,20 @@ class Strata:
     def constant(self) -> bool:
         return not self.cells.levels and not self.cuts.splits
 
+    @property
+    def features(self) -> tuple[str, ...]:
+        """Those that tell strata apart; none where scores do."""
+        if self.scores:
+            return ()
+        cut = [self.encoding.columns[column].feature for _, column, _ in self.cuts.splits]
+        return tuple(dict.fromkeys([*self.cells.features, *cut]))
+
     def __call__(self, features: pl.DataFrame, rows: int) -> Array:
-        stratum = self.cells(features, rows) * MAX_LEAVES if self.cells.levels else np.zeros(rows, np.int64)
+        stratum = (
+            self.cells(features, rows) * MAX_LEAVES
+            if self.cells.levels
+            else np.zeros(rows, np.int64)
+        )
         return stratum + self.cuts(self.columns(features, rows)) if self.cuts.splits else stratum
 
     def columns(self, features: pl.DataFrame, rows: int) -> Array:
@@ -103,10 +115,13 @@ def best_account(
     leaf = tree.strata(features, len(label))
     if cells.levels:
         stratum = best.strata(everything, len(label))
-        if saving(stratum, labels, weight, True) >= saving(leaf, labels, weight, True) + tree.saving:
+        if (
+            saving(stratum, labels, weight, True)
+            >= saving(leaf, labels, weight, True) + tree.saving
+        ):
             return best
-    tree = replace(tree, saving=tree.saving + saving(leaf, labels, weight))
-    return tree if tree.saving > 0 else best
+    # Its first cut was a finding, so it stands against the constant.
+    return replace(tree, saving=max(tree.saving + saving(leaf, labels, weight), 0.0))
 
 
 def _tree(

@@ -108,7 +108,9 @@ class Shapes:
         height = curvature.mean(axis=0)
         pairs = np.triu(self.statistics(self.values, gradient, height))
         # Bends and products that are in already can take one more factor.
-        grown = (terms.factors[:, 2, 0] < 0) & ((terms.factors[:, 1, 0] >= 0) | (terms.factors[:, 0, 1] == BEND))
+        grown = (terms.factors[:, 2, 0] < 0) & (
+            (terms.factors[:, 1, 0] >= 0) | (terms.factors[:, 0, 1] == BEND)
+        )
         statistic = np.vstack([pairs, self.statistics(design[grown], gradient, height)])
         parents = np.concatenate([self.factors.factors, terms.factors[grown]])
         best = np.argsort(-statistic.ravel().round(2), kind="stable")[:_SHORTLIST]
@@ -127,7 +129,9 @@ class Shapes:
         gram, pull, entered = (values * height) @ values.T, gradient @ values.T, []
         for _ in range(_ENTERING):
             variance = gram.diagonal()
-            gain = np.where(variance > floor, (pull**2).sum(axis=0) / variance.clip(1e-9), 0) / noise
+            gain = (
+                np.where(variance > floor, (pull**2).sum(axis=0) / variance.clip(1e-9), 0) / noise
+            )
             at = int(gain.round(4).argmax())
             if chdtrc(len(gradient), gain[at]) * tries > 1:
                 break
@@ -153,5 +157,7 @@ def screen(matrix: Array, residual: Array, weight: Array) -> Array | None:
     any_product = chdtrc(outputs, statistic.max()) * statistic.size / 2
     if min(chdtrc(outputs * len(gram), together), any_product) > ERROR_RATE / 2:
         return None
-    np.maximum.at(promise, order[shapes.factors.factors[1:, 0, 0].astype(int)], statistic[1:].max(axis=1))
+    np.maximum.at(
+        promise, order[shapes.factors.factors[1:, 0, 0].astype(int)], statistic[1:].max(axis=1)
+    )
     return np.argsort(-promise.round(2), kind="stable")[:_LINES]

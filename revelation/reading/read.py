@@ -22,6 +22,7 @@ from revelation.tables.distributed import is_distributed, partitions
 from revelation.tables.features import feature_names
 from revelation.tables.parts import InMemory
 from revelation.tables.sources import read_table
+from revelation.tables.table import plain_name
 
 #: Unless one is named, a log is of the first kind that takes the keywords that were given.
 REVELATIONS: list[type[Revelation[Any, Any]]] = [
@@ -57,6 +58,9 @@ def read_log(
     categories: str | Sequence[str] | None = None,
     propensity: str | None = None,
     logging: Mapping[Any, float | str] | None = None,
+    randomised: bool = False,
+    randomised_within: str | Sequence[str] | None = None,
+    reference: str | None = None,
     count: str | None = None,
     cluster: str | None = None,
     format: str | None = None,
@@ -86,8 +90,13 @@ def read_log(
         features: Numeric or categorical columns, known before the action. Cells may be empty.
         categories: Features that are categories even if written in digits. They need not also be
             named in `features`.
-        propensity: The column with the logged action's probability. Estimated when absent.
+        propensity: The column with the logged action's probability, or its density where
+            prices vary continuously. Estimated when absent.
         logging: Instead, the whole logging policy: `{action: probability or column}`.
+        randomised: Actions were drawn without regard to the customer. Their shares are estimated.
+        randomised_within: The same, within each cell of these columns, which become features.
+        reference: Prices were set as multiples of this column, which becomes a feature. Found when
+            absent. Like `propensity` and `logging`, these three are checked against the log.
         count: The column that says how many customers each row stands for.
         cluster: The column with a customer id, when one customer has many rows.
         format: "vw" or "dsjson", for a file of Vowpal Wabbit's.
@@ -98,6 +107,11 @@ def read_log(
     if isinstance(rising, str):
         raise InputError(f"rising is True or False, not {rising!r}.")
     codes = feature_names(categories)
+    named = {plain_name(name): name for name in (*feature_names(features), *codes)}
+    within, listed = (
+        tuple(named.get(plain_name(name), name) for name in feature_names(given))
+        for given in (randomised_within, reference)
+    )
     roles = Roles(
         price=price,
         bought=bought,
@@ -112,10 +126,13 @@ def read_log(
         event=event,
         slot=slot,
         page=page,
-        features=feature_names([*feature_names(features), *codes]),
+        features=feature_names([*feature_names(features), *codes, *within, *listed]),
         categories=codes,
         propensity=propensity,
         logging=logging,
+        randomised=bool(randomised),
+        randomised_within=within,
+        reference=listed[0] if listed else None,
         count=count,
         cluster=cluster,
     )
@@ -123,6 +140,14 @@ def read_log(
         raise InputError("logging maps each price or action to a probability or a column.")
     if propensity and logging:
         raise InputError("Give propensity or logging, not both: logging holds the propensity.")
+    if randomised not in (True, False, None):
+        raise InputError(
+            f"randomised is True or False, not {randomised!r}. Columns go in randomised_within."
+        )
+    if randomised and within:
+        raise InputError("Give randomised or randomised_within, not both.")
+    if len(listed) > 1 or (listed and logging):
+        raise InputError("reference is one column, for a log whose prices logging does not list.")
     feedback = isinstance(source, Mapping) and "n_actions" in source and not (price or lower)
     if (format or feedback) and revelation not in (None, OneAction.name):
         raise InputError("This format settles what a row reveals, so leave out revelation.")

@@ -13,7 +13,7 @@ from revelation.errors import InputError
 from revelation.logs.log import Log
 from revelation.logs.rewards import tally
 from revelation.processes.kinds.slates import Ads
-from revelation.propensities.segments import Segments
+from revelation.propensities.cuts import Cuts, grow
 from revelation.tables.encoding import Encoding
 
 MAX_SLOTS = 200
@@ -41,7 +41,7 @@ class Strata:
     #: Each ad's mean slot.
     height: Array
     encoding: Encoding
-    tree: Segments
+    tree: Cuts
 
     @classmethod
     def learn(cls, log: Log[Any, Ads]) -> Strata:
@@ -50,17 +50,17 @@ class Strata:
             raise InputError(f"There are {len(slots):,} different slots; the limit is {MAX_SLOTS}.")
         times, ads = tally(log).times, len(log.revelation.actions)
         height = log.parts.sum(lambda p: p.by_action(p.count * slots.searchsorted(p.slot), ads))
-        height, encoding, tree = height / np.maximum(times, 1), Encoding(()), Segments()
+        height, encoding, tree = height / np.maximum(times, 1), Encoding(()), Cuts()
         if log.roles.features:
             rows, weight = log.sample.rows, log.sample.weight * tally(log).units / times.sum()
             encoding = Encoding.learn(rows.features, weight)
             matrix = np.c_[encoding.matrix(rows.features, len(rows)), height[rows.action]]
-            tree = Segments.grow(matrix, slots.searchsorted(rows.slot), weight)
+            tree = grow(matrix, slots.searchsorted(rows.slot), weight)[0]
         return cls(slots, height, encoding, tree)
 
     def of(self, ads: Ads) -> Array:
         matrix = np.c_[self.encoding.matrix(ads.features, len(ads)), self.height[ads.action]]
-        return self.tree.of(matrix) * len(self.height) + ads.action
+        return self.tree(matrix) * len(self.height) + ads.action
 
     def totals(self, ads: Ads) -> tuple[Array, Array]:
         """The cells (stratum, slot) that have ads, and their impressions and rewards."""

@@ -15,7 +15,8 @@ from revelation.errors import InputError
 from revelation.evaluation.fit import Fit, fitted
 from revelation.evaluation.options import Options
 from revelation.logs.log import price_log
-from revelation.saving import prediction_checks, support
+from revelation.saving import encodings, logging_policy, prediction_checks
+from revelation.tables.encoding import Extend
 
 _GRID = ("start", "width", "real", "log_price", "place", "centre", "log_range")
 
@@ -30,7 +31,8 @@ def dump(fit: Fit) -> dict[str, Any]:
         "contradicted": fit.contradicted,
         "confounded": fit.confounded,
         "design": _dump_design(fit.posterior.design),
-        "support": {**support.dump(fit.logging), "probe": prediction_checks.of_support(fit, asked)},
+        "logging": logging_policy.dump(fit.logging),
+        "logging_probe": prediction_checks.of_logging(fit, asked),
         "families": [
             {
                 **_dump_component(component),
@@ -51,18 +53,21 @@ def restore(saved: dict[str, Any], own: Sequence[Family]) -> Fit:
     weights = np.cumsum([entry["weight"] for entry in saved["families"]])
     shares = np.diff(np.round(weights / weights[-1] * DRAWS), prepend=0).astype(int).tolist()
     components = tuple(map(_restore_component, saved["families"], families, shares))
+    # Version 1 holds another kind of logging policy. Its fit learns ours from its log when used.
+    logging = logging_policy.restore(saved.get("logging"))
+    summary = logging.summary if saved["design"].get("summarised") else None
     fit = Fit(
-        posterior=Posterior(_restore_design(saved["design"]), components),
-        logging=support.restore(saved["support"]),
+        posterior=Posterior(_restore_design(saved["design"], summary), components),
+        logging=logging,
         design_effect=saved["repeats"],
         contradicted=saved["contradicted"],
         confounded=saved["confounded"],
         fingerprint=saved["fingerprint"],
     )
     asked = saved["probes"]
-    prediction_checks.confirm(
-        prediction_checks.of_support(fit, asked), saved["support"]["probe"], "its logging policy"
-    )
+    if logging:
+        found = prediction_checks.of_logging(fit, asked)
+        prediction_checks.confirm(found, saved["logging_probe"], "its logging policy")
     for entry, family, component in zip(saved["families"], families, components, strict=True):
         if not isinstance(family, _Absent):
             found = prediction_checks.of_family(fit, component, asked)
@@ -132,7 +137,8 @@ def _dump_design(design: Design) -> dict[str, Any]:
     """Without `ends`, which only fitting needs, and which can be each customer's own amount."""
     template = design.template
     return {
-        "encoding": support.dump_encoding(design.encoding),
+        "encoding": encodings.dump(design.encoding),
+        "summarised": design.encoding.extend is not None,
         "shapes": template.shapes,
         "product_means": template.product_means,
         "linear_groups": template.linear_groups,
@@ -142,7 +148,7 @@ def _dump_design(design: Design) -> dict[str, Any]:
     }
 
 
-def _restore_design(saved: dict[str, Any]) -> Design:
+def _restore_design(saved: dict[str, Any], summary: Extend | None) -> Design:
     # Version 1 measured the fall across the whole logged range.
     steps = {"log_range": np.ones(())} | saved["steps"]
     template = Customers(
@@ -153,7 +159,7 @@ def _restore_design(saved: dict[str, Any]) -> Design:
         main_count=saved["main_count"],
     )
     return Design(
-        encoding=support.restore_encoding(saved["encoding"]),
+        encoding=encodings.restore(saved["encoding"], summary),
         template=template,
         knots=saved["knots"],
         grid=Prices(scaled=np.zeros(()), **{name: np.asarray(steps[name]) for name in _GRID}),

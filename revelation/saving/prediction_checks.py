@@ -12,6 +12,7 @@ from revelation.arrays import Array
 from revelation.demand.posterior import Component
 from revelation.errors import InputError
 from revelation.evaluation.fit import Fit
+from revelation.propensities.strata import Strata
 from revelation.tables.encoding import Indicator, LevelMean, Numeric
 from revelation.tables.table import plain_levels
 
@@ -20,9 +21,15 @@ _CUSTOMERS = 16
 
 def questions(fit: Fit) -> dict[str, Any]:
     """Features drawn one by one from their ranges and levels, so that none is a real customer's."""
-    design, comparable, rng = fit.posterior.design, fit.logging.comparable, np.random.default_rng(0)
-    choices: dict[str, list[Any]] = {}
-    for column in (*design.encoding.columns, *comparable.encoding.columns):
+    design, rng = fit.posterior.design, np.random.default_rng(0)
+    strata = fit.logging.model.strata if fit.logging else Strata()
+    choices: dict[str, list[Any]] = {
+        levels.feature: [None, *levels.values[:_CUSTOMERS].tolist()]
+        for levels in strata.cells.levels
+    }
+    if fit.logging and fit.logging.reference.feature:
+        choices.setdefault(fit.logging.reference.feature, [None, 1.0])
+    for column in (*design.encoding.columns, *strata.encoding.columns):
         options = choices.setdefault(column.feature, [None])
         if isinstance(column, Numeric):
             options += np.linspace(column.knots[0], column.knots[-1], 7).tolist()
@@ -40,17 +47,16 @@ def questions(fit: Fit) -> dict[str, Any]:
     }
 
 
-def of_support(fit: Fit, asked: dict[str, Any]) -> Array:
-    """Each customer's segment, price offset and usual offset."""
-    comparable, features = fit.logging.comparable, _features(asked)
-    matrix = comparable.encoding.matrix(features, _CUSTOMERS)
-    return np.array(
-        [
-            comparable.segment(features, _CUSTOMERS),
-            comparable.anchor.offset(features, asked["prices"]),
-            comparable.usual(matrix) if comparable.usual else np.zeros(_CUSTOMERS),
-        ]
+def of_logging(fit: Fit, asked: dict[str, Any]) -> Array:
+    """Each customer's line of chances, price offset, and whatever the strata are cut on."""
+    if not fit.logging:
+        return np.zeros(0)
+    model, features = fit.logging.model, _features(asked)
+    line, offset = (
+        model.line(features, _CUSTOMERS),
+        model.reference.offset(features, asked["prices"]),
     )
+    return np.column_stack([line, offset, model.strata.columns(features, _CUSTOMERS)])
 
 
 def of_family(fit: Fit, component: Component, asked: dict[str, Any]) -> Array:

@@ -6,6 +6,7 @@ holds these columns' arrays. `OneHotEncoder` also took five times as long on 200
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,6 +68,7 @@ class LevelMean:
 
 
 Column = Numeric | Indicator | LevelMean
+Extend = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,19 @@ class Encoding:
     """The columns of the matrix. A feature that never varies gets none."""
 
     columns: tuple[Column, ...]
+    #: Adds columns that are computed from the features.
+    extend: Extend | None = None
 
     @classmethod
-    def learn(cls, features: pl.DataFrame, weight: Array, target: Array | None = None) -> Encoding:
+    def learn(
+        cls,
+        features: pl.DataFrame,
+        weight: Array,
+        target: Array | None = None,
+        extend: Extend | None = None,
+    ) -> Encoding:
         """`target` is the logged price or action, never the outcome."""
+        features = extend(features) if extend else features
         categories = sum(kind == pl.String for kind in features.dtypes)
         most = max(MAX_INDICATORS // max(categories, 1), _FEWEST_INDICATORS)
         columns: list[Column] = []
@@ -87,10 +98,11 @@ class Encoding:
                 columns += _level_means(column, weight, target) if target is not None else []
             else:
                 columns += _numeric(column, weight)
-        return cls(tuple(columns))
+        return cls(tuple(columns), extend)
 
     def matrix(self, features: pl.DataFrame, rows: int) -> Array:
         """Shape (rows, columns)."""
+        features = self.extend(features) if self.extend else features
         matrix = np.empty((rows, len(self.columns)), order="F")
         for at, column in enumerate(self.columns):
             matrix[:, at] = column(features[column.feature])

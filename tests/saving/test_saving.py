@@ -15,9 +15,8 @@ import revelation as rv
 from revelation.cli.app import main
 from revelation.demand import priors
 from revelation.demand.families import FAMILIES
-from revelation.propensities.price_rules import Regression
-from revelation.saving import fits, support
-from revelation.tables.encoding import LevelMean
+from revelation.saving import fits
+from tests.saving.write_version_2 import scored_shop
 
 VERSION_1 = Path(__file__).with_name("version_1.nc")
 ROLES = {"price": "price", "bought": "bought", "features": ["age", "member"]}
@@ -56,7 +55,7 @@ def test_a_result_opens_whole(request, path, kind):
     assert_same(opened.draws, result.draws)
     assert_same(opened.fit, result.fit)
     tree = xr.load_datatree(path)
-    assert tree.attrs["format_version"] == 1
+    assert tree.attrs["format_version"] == 2
     assert len(arviz_stats.summary(tree, var_names=["value"], kind="stats")) == 3
 
 
@@ -68,27 +67,13 @@ def test_a_saved_fit_gives_the_same_answers_without_fitting(log, pricing, path, 
     assert rv.evaluate(log, policies, fit=rv.load(path)).to_dict() == before.to_dict()
 
 
-def test_segments_level_means_and_list_prices_are_kept(path):
-    rng = np.random.default_rng(0)
-    town, listed = rng.integers(0, 3, 900), rng.uniform(20, 60, 900)
-    price = listed * (0.8 + 0.1 * (town + rng.integers(0, 2, 900)))
-    frame = {"town": np.array(["a", "b", "c"])[town], "listed": listed, "price": price}
-    frame["bought"] = rng.uniform(20, 60, 900) > price
-    log = rv.read_log(frame, price="price", bought="bought", features=["town", "listed"])
-    fit = rv.fit(log, family="plain", prior_scales={"linear": 0.3})
-    comparable = fit.logging.comparable
-    assert all([comparable.anchor.feature, comparable.tree.splits, comparable.usual])
-    assert LevelMean in map(type, comparable.encoding.columns)
+def test_strata_and_list_prices_are_kept(path):
+    fit = rv.fit(scored_shop(), family="plain", prior_scales={"linear": 0.3})
+    strata = fit.logging.model.strata
+    assert all([fit.logging.reference.steps.size, strata.cells.levels, strata.scores])
+    assert fit.posterior.design.encoding.extend
     rv.save(fit, path)
     assert_same(rv.load(path), fit)
-
-
-def test_boosted_trees_predict_the_same_as_arrays():
-    matrix = np.random.default_rng(0).normal(size=(300, 3))
-    target = np.sin(3 * matrix[:, 0]) * matrix[:, 1]
-    boosted = Regression.linear(matrix, target, np.ones(300)).boosted(matrix, target)
-    plain = replace(boosted, trees=support.Trees.of(boosted.trees))
-    np.testing.assert_allclose(plain(1.1 * matrix), boosted(1.1 * matrix), atol=1e-12)
 
 
 def test_draws_from_nuts_are_kept(pricing, path):

@@ -94,10 +94,10 @@ class Demand(Method):
     def _reliance(self, follows: bool, unseen: bool) -> Reliance:
         """Without the model, only weights can correct for what it misses. They need recorded
         propensities where those are in doubt, and a policy that ignores the logged price."""
-        fit, rows = self.fit, self.log.sample.rows
+        fit = self.fit
         if not (unseen or fit.confounded or fit.contradicted):
             return Reliance.MODEL
-        recorded = rows.propensity is not None and self.logging.classes.atom.all()
+        recorded = self.logging.recorded
         return (
             Reliance.REVEALED
             if follows or (fit.contradicted and not recorded)
@@ -227,7 +227,19 @@ class Demand(Method):
             notes.append(
                 "The reward is the amount itself. Give a margin, such as 100 - price, for gains."
             )
-        diagnostics = {**self.fit.diagnostics, "contradicts_monotone_demand": self.fit.contradicted}
+        if (
+            self.log.roles.price
+            and context
+            and not (self.logging.stated or self.logging.model.refuted)
+        ):
+            notes.append(f"Prices appear to have been set {self.logging.assignment}.")
+        diagnostics = {
+            **self.fit.diagnostics,
+            "contradicts_monotone_demand": self.fit.contradicted,
+            "assignment": self.logging.assignment,
+            "assignment_stated": self.logging.stated,
+            "reference": self.logging.reference.feature,
+        }
         return Account(assumptions, notes, diagnostics)
 
     def notes(self) -> Iterator[str]:
@@ -245,8 +257,7 @@ class Demand(Method):
                 "The propensities depend on something that is not among the features, so values "
                 "rest on the doubly robust estimate. Add that as a feature to narrow the intervals."
             )
-        if self.logging.fixed or (self.logging.anchor.feature and len(self.logging.classes) == 1):
-            yield "The features determine the logged price, so no customer could have got another."
+        yield from self.logging.notes(roles)
         if roles.cluster:
             yield (
                 f"Rows that share a {roles.cluster} are alike: "

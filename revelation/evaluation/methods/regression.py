@@ -26,8 +26,9 @@ from revelation.logs.folds import Folds
 from revelation.logs.policies import Policy
 from revelation.logs.rewards import Rewards, Tally, tally
 from revelation.processes.kinds.unordered import GeneralLog
-from revelation.propensities.actions import ActionLogging
+from revelation.propensities.actions import ActionLogging, action_model
 from revelation.propensities.dependence import Use
+from revelation.propensities.summary import Summary
 from revelation.rewards import regression
 from revelation.tables.moments import Extent
 
@@ -64,9 +65,13 @@ class Regression(Method):
             check_cells(len(log), size, "A classifier")
             if not hasattr(options.classifier, "predict_proba") or not log.roles.features:
                 raise InputError("classifier needs predict_proba, and a log with features.")
+        self._given = log
+        if self.recorded and "propensity" in log.once(action_model).refuted:
+            self.log, self.recorded = log.map(_without_propensities), False
+            self.tally = tally(self.log)
         if options.predictions is not None:
             log.in_memory("An array of predictions")
-            self.log = log.map(partial(_with_predictions, log, options.predictions))
+            self.log = self.log.map(partial(_with_predictions, log, options.predictions))
         informed = options.predictions is not None or log.roles.features
         self.name = "self-normalised doubly robust" if informed else "SNIPS"
         # A schedule that drops an action after a bad run leaves every action's mean too low.
@@ -78,7 +83,7 @@ class Regression(Method):
 
     @cached_property
     def logging(self) -> ActionLogging:
-        return self._logging(self.log)
+        return self._logging(self._given)
 
     def _logging(self, log: GeneralLog) -> ActionLogging:
         folds = partial(log.once, Folds.of, self.options.folds or _FOLDS, self.seed)
@@ -119,7 +124,7 @@ class Regression(Method):
     @cached_property
     def _overused(self) -> Any:
         size = len(self.log.revelation.actions)
-        return self.log.parts.sum(lambda part: Use.of(part, None, size)).excessive
+        return self._given.parts.sum(lambda part: Use.of(part, None, size)).excessive
 
     def outcomes(self, policies: int) -> OutcomeFit:
         return self._model
@@ -132,6 +137,8 @@ class Regression(Method):
         if options.regressor is None and not self.log.roles.features:
             return regression.Featureless(self.tally)
         folds = self.log.once(Folds.of, options.folds or _FOLDS, self.seed)
+        if summary := Summary.of(self.logging.model):
+            folds = folds.extended(summary)
         return regression.CrossFitted(self.tally, folds, options.regressor)
 
     def setting(self) -> Setting:
@@ -160,17 +167,21 @@ class Regression(Method):
 
     def account(self, ladders: Sequence[Ladder], results: Sequence[PolicyResult]) -> Account:
         source, revelation = self.logging.source, self.log.revelation
-        notes = self.logging.notes(bool(self.log.roles.features))
-        for code in np.flatnonzero(self._overused)[:1] if self.recorded else ():
+        notes = self.logging.notes(self.log.roles)
+        refuted = "propensity" in self.logging.model.refuted
+        for code in np.flatnonzero(self._overused)[:1] if self.recorded or refuted else ():
             notes.append(
                 f"Action {revelation.actions.labels[code]!r} was logged far more often than its "
-                "propensities allow. Check them, and whether rows were filtered out: every "
-                "estimate rests on them."
+                "propensities allow."
+                + " Check them, and whether rows were filtered out: every estimate rests on them."
+                * self.recorded
             )
         if source == "independent":
             notes.append(self._schedule_note())
         diagnostics: dict[str, Any] = {
             "propensities": source,
+            "assignment": self.logging.assignment,
+            "assignment_stated": self.logging.stated,
             "reward_range": list(revelation.reward_range),
         }
         estimates = {p.name: (p.estimators or {}).get("scavenging") for p in results}
@@ -225,6 +236,10 @@ def _sees(choice: Choice) -> tuple[bool, Extent]:
         return False, Extent(0, 0)
     sure = isinstance(choice.rule, Chosen)
     return bool(choice.formula), Extent.of(choice.rule.action) if sure else Extent(0, 1)  # type: ignore[union-attr]
+
+
+def _without_propensities(part: Rewards) -> Rewards:
+    return replace(part, propensity=None, logging=None)
 
 
 def _with_predictions(log: GeneralLog, predictions: Any, part: Rewards) -> Rewards:

@@ -18,7 +18,7 @@ from revelation.tables.table import Table
 class Intervals(Valuations):
     name, noun = "intervals", "intervals"
     needs = ("lower", "upper")
-    takes = ("margin", "rising")
+    takes = ("margin", "rising", "randomised", "randomised_within", "reference")
 
     def observed(self, table: Table, count: Array) -> tuple[Offers, Array]:
         roles = self.tariff.roles

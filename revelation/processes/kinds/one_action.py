@@ -17,7 +17,14 @@ from revelation.tables.table import Table
 class OneAction(Unordered):
     name = "one_action"
     needs: ClassVar[tuple[str, ...]] = ("action", "reward")
-    takes: ClassVar[tuple[str, ...]] = ("propensity", "logging", "reward_range", "actions")
+    takes: ClassVar[tuple[str, ...]] = (
+        "propensity",
+        "logging",
+        "reward_range",
+        "actions",
+        "randomised",
+        "randomised_within",
+    )
 
     @classmethod
     def survey(cls, roles: Roles, table: Table) -> tuple[set[Any], Extent]:

@@ -23,6 +23,7 @@ from revelation.processes.kinds.valuations import (
     observe,
 )
 from revelation.processes.revelation import ROUNDING, Baseline, End, Sharp, Term, Weighted
+from revelation.propensities.classes import FEW_PRICES
 from revelation.propensities.protocol import PriceSet, Side
 from revelation.tables.moments import Average, Extent
 from revelation.tables.table import Table
@@ -33,12 +34,20 @@ MAX_LOGGING_PRICES = 5_000
 class PostedPrice(Valuations):
     name, noun = "posted_price", "offers"
     needs = ("price", "bought")
-    takes = ("margin", "rising", "propensity", "logging")
+    takes = (
+        "margin",
+        "rising",
+        "propensity",
+        "logging",
+        "randomised",
+        "randomised_within",
+        "reference",
+    )
 
     def observed(self, table: Table, count: Array) -> tuple[Offers, Array]:
         roles = self.tariff.roles
-        propensity = table.probabilities(roles.propensity) if roles.propensity else None
         price = self.tariff.sign * table.numbers(str(roles.price))
+        propensity = _propensities(table, roles.propensity, price) if roles.propensity else None
         bought = table.outcomes(str(roles.bought))
         listed, logging = stated_logging(table, roles.logging, self.tariff.sign)
         if logging:
@@ -116,6 +125,18 @@ class PostedPrice(Valuations):
         if policy.follows and not policy.on_policy:
             return "the policy follows the logged price, so a match with it is no random event."
         return None
+
+
+def _propensities(table: Table, name: str, price: Array) -> Array:
+    """Among many prices they may be densities, which can pass 1."""
+    values = table.numbers(name)
+    if (
+        values.min(initial=1) > 0
+        and values.max(initial=0) > 1 + 1e-9
+        and len(np.unique(price)) > FEW_PRICES
+    ):
+        return values
+    return table.probabilities(name)
 
 
 def stated_logging(

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, NamedTuple, Protocol
 
 import numpy as np
+import polars as pl
 
 from revelation.arrays import Array
 from revelation.display import percent
@@ -110,6 +111,8 @@ class Valuations(Revelation[Offers, Priced]):
         count, cluster = table.counts(roles.count), table.clusters(roles.cluster)
         offers, outcome = self.observed(table, count)
         features = read_features(table, self.tariff.context, outcome, roles.taken, roles.categories)
+        if roles.reference and features[roles.reference].dtype == pl.String:
+            raise InputError(f"The reference {roles.reference!r} must be a column of numbers.")
         return replace(offers, features=features, cluster=cluster)
 
     @abstractmethod
