@@ -101,9 +101,10 @@ def _learn(scale: Scale, total: Total, claims: Claims, actions: int) -> Model:
     if probabilities and scale.classes and scale.offset is not None:
         scale = replace(scale, classes=Classes.learn(scale.offset, rows.weight, _LISTED_REPEATS))
     model = _counted(scale, account, total, actions, probabilities)
+    uncertain = stands.get("propensity") and np.min(rows.propensity) < 1 - 1e-9  # type: ignore[arg-type]
     return replace(
         model,
-        rule=model.rule and claims.draws and not stands.get("propensity"),
+        rule=model.rule and claims.draws and not uncertain,
         density=density and stands["propensity"],
         upheld=tuple(claim for claim in stands if stands[claim]),
         refuted=tuple(claim for claim in stands if not stands[claim]),

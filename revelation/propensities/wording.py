@@ -16,11 +16,11 @@ _NAMED = 4
 def assignment(model: Model) -> str:
     """Such as "at random within risk and wave": it completes "Prices were set …"."""
     reference, strata, chances = model.reference.feature, model.strata, model.chances
-    if "propensity" in model.upheld:
-        return f"at random, with the recorded {'densities' if model.density else 'propensities'}"
     if model.rule:
         named = [reference] if reference and chances.actions == 1 else model.drivers
         return f"by a rule on {_listed(named)}"
+    if "propensity" in model.upheld:
+        return f"with the given {'densities' if model.density else 'probabilities'}"
     line = chances.key // chances.actions
     single = np.bincount(line)[line] == 1
     if not strata.constant and chances.count @ single > chances.count.sum() / 2:

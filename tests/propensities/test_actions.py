@@ -108,18 +108,10 @@ def test_the_reward_range_sets_the_bounds_and_is_stated():
         assert words in result.notes[0]
 
 
-def test_a_propensity_model_that_clearly_loses_is_not_fitted_to_every_fold(monkeypatch):
-    from revelation.propensities import actions
-
-    names, fitted = [], actions.fitted
-
-    def counted(model, *data):
-        names.append(type(model).__name__)
-        return fitted(model, *data)
-
-    monkeypatch.setattr(actions, "fitted", counted)
+def test_no_score_is_fitted_where_the_features_predict_nothing(monkeypatch):
+    monkeypatch.delattr("revelation.propensities.strata.learn_scores")
     random, rows = np.random.default_rng(0), 20_000
     columns = {"x": random.random(rows), "a": random.integers(2, size=rows), "r": np.zeros(rows)}
     result = rv.evaluate(rv.read_log(columns, action="a", reward="r", features="x"), {"one": 1})
     assert result["one"].estimators["scavenging"] is not None
-    assert names.count("RandomForestClassifier") == 1
+    assert result.diagnostics["assignment"] == "at random"
