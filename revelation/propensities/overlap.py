@@ -15,6 +15,7 @@ import numpy as np
 from scipy.special import betainc
 
 from revelation.arrays import Array
+from revelation.propensities.cuts import BINS
 from revelation.propensities.evidence import ENOUGH, ERROR_RATE, FINDING, STRAY, tally
 
 #: The share of the thinnest seen rate that the empty strata must be able to have.
@@ -69,43 +70,35 @@ def overlap(
     """
     strata, line = np.unique(counts.key // actions, return_inverse=True)
     action, count = counts.key % actions, counts.count
-    size, key = np.bincount(line, count), line * actions + action
-    chance, floor = count / size[line], np.zeros(actions)
-    order = np.argsort(action, kind="stable")
-    ends = np.searchsorted(action[order], np.arange(actions + 1))
-    total, present = np.bincount(action, count, actions), np.diff(ends)
-    stray = (
-        (learned and least is None)
-        & (count < ENOUGH)
-        & (chance < STRAY * total[action] / total.sum())
-    )
-    blurred, empty = np.bincount(action, stray, actions) > 0, [key[:0]]
-    chance[stray] = 0.0
+    size, total = np.bincount(line, count), np.bincount(action, count, actions)
+    chance, share = count / size[line], total / total.sum()
+    if learned and least is None:
+        chance[(count < ENOUGH) & (chance < STRAY * share[action])] = 0.0
+    # A tree chose its borders among many, and would choose one that happens to leave a gap.
+    level = ERROR_RATE / BINS if learned else ERROR_RATE
+    present, floor, empty = np.bincount(action, None, actions), _HALF * share, [line[:0]]
+    order, ends = np.argsort(action, kind="stable"), np.cumsum(present)
     tested = (present > 0) & (present < len(size)) & ((total >= ENOUGH) | (least is not None))
     for at in np.flatnonzero(tested):
-        entries = order[ends[at] : ends[at + 1]]
+        entries = order[ends[at] - present[at] : ends[at]]
         seen, rows = count[entries], size[line[entries]]
-        hits, trials = _thinnest(seen, rows)
-        if least is not None:
-            hits, trials = least[at] * _CERTAIN, _CERTAIN
+        hits, trials = _thinnest(seen, rows) if least is None else (least[at] * _CERTAIN, _CERTAIN)
         floor[at] = _HALF * hits / trials
-        if not blurred[at] and _by_chance(seen, rows, size[size >= 1.5].sum(), hits, trials):
+        if chance[entries].all() and _p_value(seen, rows, size, hits, trials) > level:
             empty.append(np.setdiff1d(np.arange(len(size)), line[entries]) * actions + at)
         else:
-            # A few strays beside a real gap are a blurred border more often than a tiny rate.
-            strays = betainc(np.maximum(rows - seen, 1e-9), seen + 1, 1 - floor[at]) < ERROR_RATE
-            chance[entries[strays & (seen < ENOUGH)]] = 0.0
-    filled = np.sort(np.concatenate(empty))
-    if ordered and len(filled):
-        floor = np.where(floor > 0, floor, _HALF * total / total.sum())
+            # A few rows beside a real gap are a blurred border more often than a tiny rate.
+            as_few = betainc(np.maximum(rows - seen, 1e-9), seen + 1, 1 - floor[at])
+            chance[entries[(as_few < level) & (seen < ENOUGH)]] = 0.0
+
+    key, filled = line * actions + action, np.sort(np.concatenate(empty))
+    if ordered:
         filled = filled[~_in_a_gap(filled, key, size, floor)]
-    key, count = np.append(key, filled), np.append(count, np.zeros(len(filled)))
-    chance = _pooled(
-        np.append(chance, np.ones(len(filled))), count, size[key // actions], key % actions
-    )
-    order = np.argsort(key)
-    order = order[chance[order] > 0]
-    return Chances(actions, strata, key[order], chance[order], count[order])
+    key, count = np.append(key, filled), np.pad(count, (0, len(filled)))
+    chance = _pooled(np.pad(chance, (0, len(filled))), count, size[key // actions], key % actions)
+    kept = np.argsort(key)
+    kept = kept[chance[kept] > 0]
+    return Chances(actions, strata, key[kept], chance[kept], count[kept])
 
 
 def _thinnest(seen: Array, rows: Array) -> tuple[float, float]:
@@ -124,19 +117,19 @@ def _thinnest(seen: Array, rows: Array) -> tuple[float, float]:
     return hits, max(trials, 1e-9)
 
 
-def _by_chance(seen: Array, rows: Array, everybody: float, hits: float, trials: float) -> bool:
-    """Whether the rows that are alone in getting the action are enough to explain the empty strata.
+def _p_value(seen: Array, rows: Array, size: Array, hits: float, trials: float) -> float:
+    """The chance of so few rows that are alone in getting the action, were no stratum closed to it.
 
-    A stratum of one row says nothing either way.
+    `size` has every stratum's rows. A stratum of one row says nothing either way.
     """
-    single, counted = np.rint(seen) <= 1, rows >= 1.5
-    alone = seen[single & counted].sum()
-    chances = _HALF * (everybody - rows[counted].sum() + alone)
+    counted = np.rint(rows) > 1
+    alone = seen[counted & (np.rint(seen) <= 1)].sum()
     if not hits:
-        return bool(alone >= ENOUGH)
+        return float(alone >= ENOUGH)
+    lacking = size[np.rint(size) > 1].sum() - rows[counted].sum() + alone
     # Hits come in pairs at the least, so they are worth half as many independent ones.
     hits, trials = hits / 2, trials / 2
-    return bool(betainc(hits, alone + 1, trials / (trials + chances)) > ERROR_RATE)
+    return float(betainc(hits, alone + 1, min(trials / (trials + _HALF * lacking), 1.0)))
 
 
 def _in_a_gap(empty: Array, key: Array, size: Array, floor: Array) -> Array:

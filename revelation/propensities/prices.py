@@ -8,6 +8,7 @@ from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from revelation.arrays import Array
 from revelation.logs.batch import pick
@@ -18,6 +19,7 @@ from revelation.logs.roles import Roles
 from revelation.propensities import derived, wording
 from revelation.propensities.claims import Claims
 from revelation.propensities.classes import Classes, window
+from revelation.propensities.follow_ups import refuse_follow_ups
 from revelation.propensities.model import Model, learn_prices
 from revelation.propensities.nearest import Windows
 from revelation.propensities.protocol import Side, Source
@@ -43,6 +45,8 @@ def price_logging(log: Log[Any, Offers]) -> PriceLogging:
         suspect = None if made else derived.moves_with_price(others, sample.action, sample.weight)
     sample = sample._replace(features=sample.features.drop(filter(None, [made])))
     model = learn_prices(sample, lambda f: log.parts.sum(partial(_summed, f, effect)), claims, sign)
+    if log.roles.cluster and not (offers.intervals or model.rule or "propensity" in model.upheld):
+        refuse_follow_ups(log, model)
     label, size = model.label(sample.features, sample.action) + 1, model.chances.actions + 1
     exact = np.bincount(label, sample.weight * (2 * offers.exact[offers.ends[1]] - 1), size)[1:] > 0
     return PriceLogging(model, not offers.intervals, exact, made, suspect)

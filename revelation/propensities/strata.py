@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -19,10 +19,10 @@ from revelation.tables.encoding import Encoding
 class Strata:
     """A cell of a table, crossed with a leaf of a tree on the scores and the encoded features."""
 
-    cells: Cells = Cells()
-    encoding: Encoding = Encoding(())
+    cells: Cells = field(default_factory=Cells)
+    encoding: Encoding = field(default_factory=lambda: Encoding(()))
     scores: Scores | None = None
-    cuts: Cuts = Cuts()
+    cuts: Cuts = field(default_factory=Cuts)
 
     @property
     def constant(self) -> bool:
@@ -37,11 +37,7 @@ class Strata:
         return tuple(dict.fromkeys([*self.cells.features, *cut]))
 
     def __call__(self, features: pl.DataFrame, rows: int) -> Array:
-        stratum = (
-            self.cells(features, rows) * MAX_LEAVES
-            if self.cells.levels
-            else np.zeros(rows, np.int64)
-        )
+        stratum = self.cells(features, rows) * MAX_LEAVES
         return stratum + self.cuts(self.columns(features, rows)) if self.cuts.splits else stratum
 
     def columns(self, features: pl.DataFrame, rows: int) -> Array:
@@ -54,7 +50,7 @@ class Strata:
 class Account:
     """One account of how the actions were chosen."""
 
-    strata: Strata = Strata()
+    strata: Strata = field(default_factory=Strata)
     #: The held-out log loss that it saves over the constant, less the cost of searching for it.
     saving: float = 0.0
     #: Whether the action is a function of the features, which the strata only approximate.
@@ -115,10 +111,8 @@ def best_account(
     leaf = tree.strata(features, len(label))
     if cells.levels:
         stratum = best.strata(everything, len(label))
-        if (
-            saving(stratum, labels, weight, True)
-            >= saving(leaf, labels, weight, True) + tree.saving
-        ):
+        tabled, cut = (saving(strata, labels, weight, last=True) for strata in (stratum, leaf))
+        if tabled >= cut + tree.saving:
             return best
     # Its first cut was a finding, so it stands against the constant.
     return replace(tree, saving=max(tree.saving + saving(leaf, labels, weight), 0.0))

@@ -44,7 +44,7 @@ def refutations(model: Model, roles: Roles, noun: str) -> list[str]:
         "propensity": (
             f"The data refute the {given}: a model fitted to the log predicts its {noun} far "
             "better, which could not happen if they had been drawn that way. The propensities are "
-            f"replaced by estimated ones. {instead} Check the propensities, and whether rows were filtered out."
+            f"replaced by estimated ones: check them, and whether rows were filtered out. {instead}"
         ),
         "randomised": (
             f"The data refute that {noun} were randomised{within}: the features predict them far "

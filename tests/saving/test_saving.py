@@ -16,7 +16,8 @@ from revelation.cli.app import main
 from revelation.demand import priors
 from revelation.demand.families import FAMILIES
 from revelation.saving import fits
-from tests.saving.write_version_2 import scored_shop
+from tests.saving.test_released import assert_holds
+from tests.saving.write_version_2 import POLICIES, scored_shop
 
 VERSION_1 = Path(__file__).with_name("version_1.nc")
 ROLES = {"price": "price", "bought": "bought", "features": ["age", "member"]}
@@ -147,8 +148,8 @@ def test_a_file_that_is_not_ours_or_is_damaged(bandit, path):
     whole = path.read_bytes()
     with h5py.File(path, "r+") as file:
         at = file["posterior/value"].id.get_chunk_info(0).byte_offset + 100
-        file.attrs["format_version"] = 2
-    with pytest.raises(rv.InputError, match="format version 2"):
+        file.attrs["format_version"] = 3
+    with pytest.raises(rv.InputError, match="format version 3"):
         rv.load(path)
     flipped = whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]
     foreign = bytes(xr.Dataset({"a": 1}).to_netcdf(engine="h5netcdf"))
@@ -192,3 +193,25 @@ def test_version_1_still_opens():
     assert opened.policies[0].value.lower < again.value.estimate < opened.policies[0].value.upper
     saved = {family["family"] for family in opened.fit.diagnostics["families"]}
     assert saved == set(FAMILIES), "Pin a new family with a saved file of its own."
+
+
+def test_a_version_1_fit_is_saved_again_before_or_after_use(path):
+    opened = rv.load(VERSION_1)
+    used = rv.evaluate(opened.log, 45, fit=opened.fit)
+    for fit in (opened.fit, used.fit):
+        rv.save(fit, path)
+        assert rv.evaluate(opened.log, 45, fit=rv.load(path)).policies == used.policies
+
+
+def test_version_2_still_opens():
+    """Never write this file again after a release."""
+    file = VERSION_1.with_name("version_2.nc")
+    opened, then = rv.load(file), json.loads(file.with_suffix(".json").read_text())
+    assert_holds(json.loads(json.dumps(opened.to_dict())), then)
+    regressions = opened.fit.logging.model.strata.scores.regressions
+    assert any(fit.network for fit in regressions)
+    assert any(fit.trees for fit in regressions)
+    again = rv.evaluate(scored_shop(), POLICIES, fit=opened.fit)
+    for now, saved in zip(again.policies, opened.policies, strict=True):
+        assert now.unsupported_share == pytest.approx(saved.unsupported_share)
+        assert saved.value.lower < now.value.estimate < saved.value.upper
