@@ -12,8 +12,8 @@ from revelation.tables.encoding import standardised
 _EXACT = 1e-4
 #: Standard errors within which a correlation counts as none, or a slope as 1.
 _ERRORS = 4.0
-#: So many times that must separate a slope of 1 from none, which puts it within a tenth of 1.
-_CLEARLY = 10
+#: How near to 1 a slope must be shown to lie.
+_SLOPE = 0.2
 #: The most features in an identity, and the fewest rows that can show one.
 _TERMS, _ROWS = 3, 30
 
@@ -67,16 +67,14 @@ def moves_with_price(features: pl.DataFrame, price: Array, weight: Array) -> str
     Then f ∓ price is unrelated to the price, yet related to f. Were the price set around f, it
     would be the other way. Odds that depend on f can look the same by luck, so this proves nothing.
     """
-    numbers, customers = features.select(pl.col(pl.Float64)), weight.sum()
-    for column in numbers if customers >= _ROWS and np.ptp(price) else ():
+    root = np.sqrt(weight.sum())
+    for column in features.select(pl.col(pl.Float64)) if root**2 >= _ROWS else ():
         for sign in () if column.null_count() else (1, -1):
-            values = column.to_numpy()
-            rest, amount, whole = standardised(
-                np.c_[values - sign * price, price, values], weight
-            ).T
-            with_price, with_feature, moved = np.abs(
-                weight @ np.c_[rest * amount, rest * whole, whole * amount]
-            ) / np.sqrt(customers)
-            if with_price < _ERRORS and min(with_feature, moved) > _ERRORS * _CLEARLY:
+            columns = np.column_stack([column.to_numpy() - sign * price, price, column.to_numpy()])
+            spread = np.sqrt(np.cov(columns[:, :2].T, aweights=weight, ddof=0).diagonal())
+            rest, *others = standardised(columns, weight).T
+            with_price, with_feature = np.abs(np.array(others) @ (weight * rest)) / root
+            precise = _ERRORS * spread[0] < _SLOPE * root * spread[1]
+            if precise and with_price < _ERRORS < with_feature:
                 return column.name
     return None

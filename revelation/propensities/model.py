@@ -102,9 +102,12 @@ def _learn(scale: Scale, total: Total, claims: Claims, actions: int) -> Model:
         scale = replace(scale, classes=Classes.learn(scale.offset, rows.weight, _LISTED_REPEATS))
     model = _counted(scale, account, total, actions, probabilities)
     uncertain = stands.get("propensity") and np.min(rows.propensity) < 1 - 1e-9  # type: ignore[arg-type]
+    rule = model.rule and claims.draws and not uncertain
+    if rule and "randomised" in stands:
+        stands["randomised"] = False
     return replace(
         model,
-        rule=model.rule and claims.draws and not uncertain,
+        rule=rule,
         density=density and stands["propensity"],
         upheld=tuple(claim for claim in stands if stands[claim]),
         refuted=tuple(claim for claim in stands if not stands[claim]),

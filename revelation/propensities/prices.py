@@ -18,7 +18,7 @@ from revelation.logs.prices import down, same, up
 from revelation.logs.roles import Roles
 from revelation.propensities import derived, wording
 from revelation.propensities.claims import Claims
-from revelation.propensities.classes import Classes, window
+from revelation.propensities.classes import FEW_PRICES, Classes, window
 from revelation.propensities.follow_ups import refuse_follow_ups
 from revelation.propensities.model import Model, learn_prices
 from revelation.propensities.nearest import Windows
@@ -188,12 +188,17 @@ class Supported:
         if policy.fixed:
             return offers.price[None], np.ones((1, len(offers)))
         lines, place = np.unique(self.line, return_inverse=True)
-        chances = policy.model.chances.table(lines)
+        chances, offsets = policy.model.chances.table(lines), policy.classes.centre[:, None]
         chances /= np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
-        prices = policy.reference.price(offers.features, policy.classes.centre[:, None])
-        return np.nan_to_num(prices, nan=offers.price) if prices.shape[
-            1
-        ] > 1 else prices, chances.T[:, place]
+        most = max(np.count_nonzero(chances, axis=1).max(), 1)
+        if len(offsets) > max(2 * most, FEW_PRICES):
+            # Each line keeps its own few prices, and as many impossible ones as fill it up.
+            kept = np.sort(np.argsort(chances == 0, axis=1, kind="stable")[:, :most], axis=1)
+            chances, offsets = np.take_along_axis(chances, kept, 1), offsets[kept, 0].T[:, place]
+        prices = policy.reference.price(offers.features, offsets)
+        if policy.reference.feature:
+            prices = np.where(np.isnan(prices), offers.price, prices)
+        return prices, chances.T[:, place]
 
     def close(self, below: Side, above: Side) -> Array:
         among = below.windowed | above.windowed

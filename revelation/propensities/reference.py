@@ -10,6 +10,7 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.logs.prices import TOLERANCE, distinct
+from revelation.propensities.classes import FEW_PRICES
 from revelation.tables.encoding import standardised
 
 #: The most columns that are tried, and the correlation with the price that one needs. Below
@@ -104,7 +105,8 @@ def references(
             if 2 * weight @ np.isfinite(form.offset(features, price)) <= weight.sum():
                 continue
             yield form
-            if tick > 2 * TOLERANCE * top:
+            # Rounding to a few coarse prices would pass any threshold off as a multiple.
+            if 2 * TOLERANCE * top < tick < np.ptp(price) / FEW_PRICES:
                 yield _rounded(
                     replace(form, tick=tick, phase=price[0] % tick), features, price, weight
                 )
