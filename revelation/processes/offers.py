@@ -67,8 +67,8 @@ def process_of(log: PriceLog) -> Process:
     def policies(part: Offers) -> pl.DataFrame:
         """Each distinct logging policy among these rows, and then its customers."""
         own, shares = logging.support(part).listed()
-        if own.shape[1] > 1:  # Each customer could have had only their own price.
-            shares = same(own, prices[:, None]) * 1.0
+        if own.shape[1] > 1:  # Each customer has prices of their own.
+            shares = sum(same(at, prices[:, None]) * p for at, p in zip(own, shares, strict=True))
         return pooled(pl.DataFrame(shares.T).with_columns(customers=part.count))
 
     def pooled(*frames: pl.DataFrame) -> pl.DataFrame:

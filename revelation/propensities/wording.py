@@ -11,21 +11,22 @@ from revelation.propensities.model import Model
 
 #: More features than this are not named one by one.
 _NAMED = 4
+#: A stratum hardly varies with under this share of the mean deviation of all the offsets.
+_HARDLY = 0.1
 
 
 def assignment(model: Model) -> str:
     """Such as "at random within risk and wave": it completes "Prices were set …"."""
     reference, strata, chances = model.reference.feature, model.strata, model.chances
+    around = f" around {reference}" * bool(reference)
     if model.rule:
         named = [reference] if reference and chances.actions == 1 else model.drivers
         return f"by a rule on {_listed(named)}"
     if "propensity" in model.upheld:
         return f"with the given {'densities' if model.density else 'probabilities'}"
-    line = chances.key // chances.actions
-    single = np.bincount(line)[line] == 1
-    if not strata.constant and chances.count @ single > chances.count.sum() / 2:
-        return f"mostly by a rule on {_listed(model.drivers)}"
-    words = "at random" + f" around {reference}" * bool(reference)
+    if not strata.constant and _settled(model) > 1 / 2:
+        return f"mostly by a rule on {_listed(model.drivers)}{around and ',' + around}"
+    words = "at random" + around
     cells = [levels.feature for levels in strata.cells.levels if levels.exact]
     if cells:
         words += f"{',' * bool(reference)} within {_listed(cells)}"
@@ -56,6 +57,18 @@ def refutations(model: Model, roles: Roles, noun: str) -> list[str]:
         ),
     }
     return [reasons[claim] for claim in model.refuted]
+
+
+def _settled(model: Model) -> float:
+    """The share of rows whose stratum has one action, or hardly varies about its reference."""
+    line, action = np.divmod(model.chances.key, model.chances.actions)
+    count, settled = model.chances.count, np.bincount(line) == 1
+    if model.classes and model.reference.feature:
+        offset, size = model.classes.centre[action], np.bincount(line, count).clip(1e-300)
+        within = np.abs(offset - (np.bincount(line, count * offset) / size)[line])
+        overall = np.average(np.abs(offset - np.average(offset, weights=count)), weights=count)
+        settled |= np.bincount(line, count * within) / size < _HARDLY * overall
+    return float(np.average(settled[line], weights=count))
 
 
 def _listed(names: Sequence[str]) -> str:
