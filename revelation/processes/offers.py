@@ -68,7 +68,8 @@ def process_of(log: PriceLog) -> Process:
         """Each distinct logging policy among these rows, and then its customers."""
         own, shares = logging.support(part).listed()
         if own.shape[1] > 1:  # Each customer has prices of their own.
-            shares = sum(same(at, prices[:, None]) * p for at, p in zip(own, shares, strict=True))
+            each = (same(at, prices[:, None]) * p for at, p in zip(own, shares, strict=True))
+            shares = sum(each, np.zeros(1))
         return pooled(pl.DataFrame(shares.T).with_columns(customers=part.count))
 
     def pooled(*frames: pl.DataFrame) -> pl.DataFrame:

@@ -48,12 +48,15 @@ def action_model(log: Log[Any, Rewards]) -> Model:
     # With no features, each action's count and the mean of its log propensity say everything.
     code, propensity = np.flatnonzero(totals.times), None
     if totals.most_propensity.any():
-        logs = log.parts.sum(
-            lambda p: p.by_action(p.count[p.owner] * np.log(p.propensity), actions)
-        )
+        logs = log.parts.sum(partial(_log_propensities, actions))
         propensity = np.exp(logs[code] / totals.times[code])
     rows = Rows(pl.DataFrame(), code, totals.times[code] / effect, propensity)
     return learn_actions(rows, lambda term: term(rows), claims, actions)
+
+
+def _log_propensities(actions: int, part: Rewards) -> Array:
+    assert part.propensity is not None
+    return part.by_action(part.count[part.owner] * np.log(part.propensity), actions)
 
 
 def _rows(batch: Rewards, weight: Array) -> Rows:

@@ -48,7 +48,7 @@ def boost(
     thresholds = [edges(column, known.weight) for column in columns[: outputs + _COLUMNS]]
     bins = binned(columns[: len(thresholds)].T, thresholds)
     score, test = columns[:outputs].copy(), held_out[:outputs].copy()
-    losses, trees = [unknown.loss(test)], []
+    losses, trees = [unknown.loss(test)], list[tuple[Array, list[float], Array]]()
     while len(trees) < _MOST_TREES and len(trees) - np.argmin(losses) < _PATIENCE:
         asked, places, leaf, values = _tree(bins, *known.derivatives(score))
         cuts = [np.append(thresholds[j], np.inf)[at] for j, at in zip(asked, places, strict=True)]

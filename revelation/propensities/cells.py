@@ -52,8 +52,8 @@ class Levels:
         """0 for an empty cell, 1 for an unknown value, and from 2 on for the levels."""
         if column.dtype == pl.String:
             known = pl.Series(self.values, dtype=pl.String)
-            code = column.replace_strict(known, pl.Series(np.arange(len(known))), default=-1)
-            code = code.cast(pl.Int64).fill_null(-1).to_numpy() + 2
+            places = column.replace_strict(known, pl.Series(np.arange(len(known))), default=-1)
+            code = places.cast(pl.Int64).fill_null(-1).to_numpy() + 2
         else:
             code = np.searchsorted(self.values[1:], column.to_numpy(), "right") + 2
         return np.where(column.is_null().to_numpy(), 0, code.clip(max=len(self) - 1))
@@ -90,7 +90,8 @@ def best_cells(
     given = {features.columns.index(name) for name in kept}
     codes = [coded(column) for coded, column in zip(levels, features, strict=True)]
     most = _MOST_ENTRIES // (label.max() + 1)
-    labels, savings = resolutions(label, weight), {(): -np.inf if kept else 0.0}
+    labels = resolutions(label, weight)
+    savings: dict[tuple[int, ...], float] = {(): -np.inf if kept else 0.0}
 
     def consider(tables: list[tuple[int, ...]]) -> tuple[int, ...]:
         for table in {tuple(sorted({*table, *given})) for table in tables} - set(savings):
@@ -109,7 +110,7 @@ def best_cells(
     discrete = [at for at in varying if levels[at].exact]
     discrete.sort(key=lambda at: -round(savings.get(tuple(sorted({at, *given})), 0), 3))
     sets = [some for size, few in _TOGETHER.items() for some in combinations(discrete[:few], size)]
-    best, last = consider([*sets, tuple(discrete[: max(_TOGETHER.values())])]), ()
+    best, last = consider([*sets, tuple(discrete[: max(_TOGETHER.values())])]), tuple[int, ...]()
     while best != last:
         larger = [(*best, at) for at in discrete if at not in best]
         best, last = consider([*larger, *combinations(best, len(best) - 1)]), best

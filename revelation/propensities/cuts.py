@@ -45,7 +45,7 @@ class Cuts:
 def edges(column: Array, weight: Array) -> Array:
     """Thresholds between bins of about equal weight, each halfway between two values."""
     values, place = np.unique(column.round(9), return_inverse=True)
-    last = np.flatnonzero(np.diff(quantile_groups(np.bincount(place, weight), BINS)))
+    last = np.flatnonzero(np.diff(quantile_groups(np.bincount(place, weight), BINS)))[: BINS - 1]
     return (values[last] + values[last + 1]) / 2
 
 

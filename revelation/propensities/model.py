@@ -101,7 +101,7 @@ def _learn(scale: Scale, total: Total, claims: Claims, actions: int) -> Model:
     if probabilities and scale.classes and scale.offset is not None:
         scale = replace(scale, classes=Classes.learn(scale.offset, rows.weight, _LISTED_REPEATS))
     model = _counted(scale, account, total, actions, probabilities)
-    uncertain = stands.get("propensity") and np.min(rows.propensity) < 1 - 1e-9  # type: ignore[arg-type]
+    uncertain = stands.get("propensity") and np.any(rows.propensity != 1)
     rule = model.rule and claims.draws and not uncertain
     if rule and "randomised" in stands:
         stands["randomised"] = False

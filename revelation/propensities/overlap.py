@@ -112,7 +112,8 @@ def _thinnest(seen: Array, rows: Array) -> tuple[float, float]:
     hits = seen[(level > 1) & (level <= top + 1)].sum()
     trials = hits + (rows - seen)[level <= top].sum()
     rate = np.where(seen >= ENOUGH, seen / rows, np.inf)
-    if rate.min() * trials < hits:  # A large stratum can be thin though its count is not small.
+    # A large stratum can be thin though its count is not small.
+    if trials and rate.min() < hits / trials:
         return seen[rate.argmin()], rows[rate.argmin()]
     return hits, max(trials, 1e-9)
 

@@ -176,8 +176,8 @@ class Supported:
         labels = np.array([model.label(offers.features, at) for at in (offers.price, price)])
         keys = self.line * (model.chances.actions + 1) + labels + 1
         cells, (logged, sent) = np.unique(keys, return_inverse=True)
-        size = np.maximum(np.bincount(logged, offers.count, len(cells)), 1e-300)
-        shared = np.bincount(sent, stake * offers.count, len(cells)) / size
+        size = np.bincount(logged, offers.count, len(cells))
+        shared = np.bincount(sent, stake * offers.count, len(cells)) / np.where(size, size, np.inf)
         return shared[logged] * (labels[0] >= 0)
 
     def listed(self) -> tuple[Array, Array]:

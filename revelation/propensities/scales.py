@@ -41,7 +41,7 @@ class Scale:
 
     @property
     def offset(self) -> Array | None:
-        return self.classes and self.reference.offset(self.rows.features, self.rows.action)
+        return self.reference.offset(*self.rows[:2]) if self.classes else None
 
     @property
     def within(self) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +35,7 @@ class Terms:
         return len(self.factors)
 
     @classmethod
-    def of(cls, shapes: list[tuple[float, float, float]]) -> Terms:
+    def of(cls, shapes: Sequence[tuple[float, float, float]]) -> Terms:
         return cls(np.array([(shape, _ONE, _ONE) for shape in shapes]).reshape(-1, 3, 3))
 
     @classmethod
@@ -133,7 +134,7 @@ class Shapes:
                 np.where(variance > floor, (pull**2).sum(axis=0) / variance.clip(1e-9), 0) / noise
             )
             at = int(gain.round(4).argmax())
-            if chdtrc(len(gradient), gain[at]) * tries > 1:
+            if chdtrc(len(gradient), gain[at]) * (tries + 1) >= 1:
                 break
             entered.append(at)
             part = gram[at] / gram[at, at]
