@@ -2,7 +2,7 @@
 
 Chance cannot be learned away, so overlap is shown by a held-out loss that stops falling as rows are
 added. A small holdout hides in a loss that still falls. It shows as misses among the surest half of
-the rows, which are not halved by four times the rows, nor by taking only the surest quarter.
+the rows, which are not halved by four times the rows, and are spread evenly over that half.
 """
 
 from __future__ import annotations
@@ -22,6 +22,9 @@ from revelation.tables.encoding import midranks
 FALLING = 0.9
 #: How often the surest rows of a rule may pass for chance.
 _PASSES = 0.05
+#: The surest quarter's share of the surest half's misses. Less is a border that is not yet learned,
+#: and more is a score carried too far past its rows.
+_EVEN = (1 / 3, 2 / 3)
 #: An amount with less of its variance left than this is a function of the features.
 _EXACT = 1e-3
 #: Overconfidence is no part of the curve, so scores are multiplied by the best of these.
@@ -62,7 +65,7 @@ def is_rule(full: Judged, quarter: Judged, target: Target) -> bool:
     lasting = full.missed - quarter.missed / 2
     holdout = (
         half @ lasting > -ndtri(_PASSES) * np.sqrt(half @ lasting**2)
-        and surest @ full.missed >= (half - surest) @ full.missed / 2
+        and _EVEN[0] <= surest @ full.missed / (half @ full.missed) <= _EVEN[1]
         and half @ full.missed >= STRAY / 2 * half.sum()
     )
     return bool(loss < FALLING * earlier and not holdout)

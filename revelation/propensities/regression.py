@@ -1,4 +1,4 @@
-"""One fit of the action on the features: screened terms, a small network, then boosted trees."""
+"""One fit of the action on the features: a stack of screened terms, a network and trees."""
 
 from __future__ import annotations
 
@@ -10,20 +10,22 @@ from revelation.arrays import Array
 from revelation.propensities.boosting import Trees, boost
 from revelation.propensities.evidence import FINDING
 from revelation.propensities.network import Network, train
-from revelation.propensities.target import Target, chances
+from revelation.propensities.target import Target
 from revelation.propensities.terms import Shapes, Terms
 
 #: The prior precision of a standardised term: an sd of 5 logits, so that a rule can be steep.
 _RIDGE = 1 / 25
-#: The terms' λ also holds what they failed to learn, so the network allows no more than this.
-_NETWORK_LAPSE = 0.1
+#: The terms' λ also holds what they failed to learn, so the others allow no more than this.
+_MOST_LAPSE = 0.05
+#: The shares of the terms, the network and the trees that are tried.
+_STACKS = [(1, 0, 0), (0, 1, 0), (0, 0, 1), (0.5, 0.5, 0), (0.5, 0, 0.5), (0, 0.5, 0.5)]
 #: Rounds of screening, and steps of Fisher scoring after each.
 _ROUNDS, _STEPS = 4, 8
 
 
 @dataclass(frozen=True)
 class Regression:
-    """f(x) = s + trees(s, x), where s = slopes · terms(x) + network(x).
+    """f(x) = slopes · terms(x) + network(x) + trees(x), where each holds its share of the stack.
 
     Terms suit a scorecard, the network a smooth score of many interactions, and trees thresholds.
     """
@@ -31,48 +33,50 @@ class Regression:
     terms: Terms
     #: Shape (outputs, terms).
     slopes: Array
-    #: λ, or 0 for an amount.
-    lapse: float
     network: Network | None = None
     trees: Trees | None = None
 
     def __call__(self, matrix: Array) -> Array:
         """Shape (outputs, rows)."""
-        score = self.slopes @ self.terms(matrix)
-        if self.network:
-            score += self.network(matrix)
-        if self.lapse:
-            logs = np.log(chances(score, self.lapse))
-            score = logs if len(score) > 1 else logs[1:] - logs[:1]
-        return score + self.trees(np.vstack([score, matrix.T])) if self.trees else score
+        parts = (part(matrix) for part in (self.network, self.trees) if part)
+        return sum(parts, self.slopes @ self.terms(matrix))
 
 
 def regress(
-    matrix: Array, target: Target, training: Array, held_out: Array, networked: bool
+    matrix: Array, target: Target, training: Array, held_out: Array, like: Regression | None
 ) -> Regression:
-    """The fit to the training rows. The held-out ones decide only the network's share, and when
-    boosting stops."""
+    """The fit to the training rows, with only the parts that a fit `like` it kept.
+
+    The held-out rows decide the parts' shares, and when boosting stops.
+    """
     x, test = np.asfortranarray(matrix[training]), np.asfortranarray(matrix[held_out])
+    fit, lapse = _selected(x, target.take(training))
+    target = replace(target, lapse=min(lapse, _MOST_LAPSE))
     known, unknown = target.take(training), target.take(held_out)
-    fit = _selected(x, known)
-    needed = FINDING * unknown.noise(fit(test))
-    if networked:
-        network = train(x, replace(known, lapse=min(fit.lapse, _NETWORK_LAPSE)))
-        stacks = [fit]
-        for share in (0.5, 1.0):
-            stack = replace(fit, slopes=(1 - share) * fit.slopes, network=network.times(share))
-            score = replace(stack, lapse=0.0)(test)
-            stacks.append(
-                replace(stack, lapse=unknown.with_best_lapse(score).lapse * bool(fit.lapse))
-            )
-        fit = min(stacks, key=lambda f: unknown.loss(f(test)) + needed * bool(f.network))
-    # The trees allow no lapses, so that they go after the rows that the others gave up on.
-    columns = np.vstack([fit(x), x.T]), np.vstack([fit(test), test.T])
-    return replace(fit, trees=boost(known, columns[0], unknown, columns[1], needed))
+    network = train(x, known) if like is None or like.network else None
+    trees = boost(x, known, test, unknown) if like is None or like.trees else None
+    scores = [part(test) if part else None for part in (fit, network, trees)]
+
+    def loss(shares: tuple[float, ...]) -> float:
+        """Leaving the terms for the others must be a finding."""
+        parts = [(share, score) for share, score in zip(shares, scores, strict=True) if share]
+        if any(score is None for _, score in parts):
+            return np.inf
+        score = np.sum([share * np.asarray(score) for share, score in parts], axis=0)
+        cost = FINDING * unknown.noise(score) * (shares[0] < 1)
+        return unknown.with_best_lapse(score).loss(score) + cost
+
+    own, networked, boosted = min(_STACKS, key=loss)
+    return Regression(
+        fit.terms,
+        own * fit.slopes,
+        network.times(networked) if network and networked else None,
+        trees.times(boosted) if trees and boosted else None,
+    )
 
 
-def _selected(matrix: Array, target: Target) -> Regression:
-    """Every column's line, then rounds of forward selection."""
+def _selected(matrix: Array, target: Target) -> tuple[Regression, float]:
+    """Every column's line, then rounds of forward selection; and λ."""
     shapes, terms = Shapes.learn(matrix, target.weight), Terms.linear(matrix.shape[1])
     slopes = np.zeros((target.outputs, 0))
     for rounds in range(_ROUNDS + 1):
@@ -87,7 +91,7 @@ def _selected(matrix: Array, target: Target) -> Regression:
             terms = shapes.extended(terms, design, *target.derivatives(score), target.noise(score))
         if len(terms) == len(design):
             break
-    return Regression(terms, slopes, target.lapse * bool(target.actions))
+    return Regression(terms, slopes), target.lapse
 
 
 def _scored(design: Array, slopes: Array, target: Target) -> tuple[Array, Target]:

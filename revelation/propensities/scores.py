@@ -105,22 +105,24 @@ def learn_scores(matrix: Array, columns: Array, target: Target, rival: float) ->
     if len(np.unique(fold[used])) < FOLDS:
         return None
 
-    def cross_fitted(training: Array, networked: bool) -> tuple[tuple[Regression, ...], Judged]:
+    def cross_fitted(
+        training: Array, like: Regression | None
+    ) -> tuple[tuple[Regression, ...], Judged]:
         regressions, verdicts = [], np.zeros((len(Judged._fields), len(fold)))
         for at in range(FOLDS):
             held_out = np.flatnonzero(used & (fold == at))
-            regression = regress(matrix, target, training & (fold != at), held_out, networked)
-            # A network that loses one fold is not fitted to the others.
-            networked = regression.network is not None
+            regression = regress(matrix, target, training & (fold != at), held_out, like)
+            # A part that loses the first fold is not fitted to the others.
+            like = like or regression
             regressions.append(regression)
             verdicts[:, held_out] = judged(target.take(held_out), regression(matrix[held_out]))
         return tuple(regressions), Judged(*verdicts[:, used])
 
-    (regressions, full), tested = cross_fitted(used, True), target.take(used)
+    (regressions, full), tested = cross_fitted(used, None), target.take(used)
     loss = float(np.average(full.loss, weights=tested.weight))
     constant = entropy(tested.values, tested.weight) / tested.weight.sum() if target.actions else 1
     saved = target.weight.sum() * (constant - loss if target.actions else -np.log(loss + 1e-12) / 2)
     rule = saved > rival and loss < FALLING * constant
     if rule:
-        rule = is_rule(full, cross_fitted(quarter, bool(regressions[0].network))[1], tested)
+        rule = is_rule(full, cross_fitted(quarter, regressions[0])[1], tested)
     return Learned(replace(scores, regressions=regressions), saved, rule)

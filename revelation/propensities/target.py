@@ -35,7 +35,9 @@ class Target:
         return replace(self, values=self.values[rows], weight=self.weight[rows])
 
     def chances(self, score: Array) -> Array:
-        return chances(score, self.lapse)
+        """Shape (actions, rows), from scores of shape (outputs, rows)."""
+        share = expit(np.vstack([-score, score])) if len(score) == 1 else softmax(score, axis=0)
+        return (1 - self.lapse) * share + self.lapse / self.actions
 
     def losses(self, score: Array) -> Array:
         if not self.actions:
@@ -69,13 +71,3 @@ class Target:
     def noise(self, score: Array) -> float:
         """What the gradient's variance is, over its curvature."""
         return 1.0 if self.actions else 2 * self.loss(score) / self.weight.sum() + 1e-12
-
-
-def chances(score: Array, lapse: float) -> Array:
-    """Shape (actions, rows), from scores of shape (outputs, rows)."""
-    if len(score) == 1:
-        second = expit(score)
-        share = np.vstack([1 - second, second])
-    else:
-        share = softmax(score, axis=0)
-    return (1 - lapse) * share + lapse / len(share)

@@ -34,7 +34,7 @@ _PARTS: dict[str, tuple[type, str]] = {
     "levels": (Levels, "feature values exact"),
     "cuts": (Cuts, "splits"),
     "scores": (Scores, "columns edges regressions"),
-    "regression": (Regression, "terms slopes lapse network trees"),
+    "regression": (Regression, "terms slopes network trees"),
     "terms": (Terms, "factors"),
     "network": (Network, "layers"),
     "trees": (Trees, "columns thresholds values"),
