@@ -43,12 +43,7 @@ class Judged(NamedTuple):
 
 def judged(target: Target, score: Array) -> Judged:
     if not target.actions:
-        # The guess is the amount of the same rank, so that rounding and curvature cost nothing.
-        order = np.argsort(target.values)
-        share = np.cumsum(target.weight[order]) / target.weight.sum()
-        place = np.searchsorted(share, _ranks(score[0], target.weight)).clip(max=len(order) - 1)
-        loss = (target.values - target.values[order][place]) ** 2
-        return Judged(loss, np.zeros_like(loss), np.zeros_like(loss))
+        return _judged_amounts(target, score[0])
     losses = (target.with_best_lapse(t * score).losses(t * score) for t in _TEMPERS)
     *_, second, first = np.sort(np.vstack([0 * score, score]) if len(score) == 1 else score, axis=0)
     missed = target.chances(score).argmax(axis=0) != target.values
@@ -59,16 +54,36 @@ def is_rule(full: Judged, quarter: Judged, target: Target) -> bool:
     """From the same rows, as judged by fits to all the others and to a quarter of them."""
     weight, customers = target.weight, target.weight.sum()
     loss, earlier = weight @ full.loss, weight @ quarter.loss
-    if not target.actions:  # These losses are squares, of an amount with variance 1.
-        return bool(loss < max(_EXACT * customers, FALLING**2 * min(earlier, customers)))
     half, surest = weight * (full.sureness > 1 / 2), weight * (full.sureness > 3 / 4)
     lasting = full.missed - quarter.missed / 2
+    misses = half @ full.missed
+    seldom = misses < STRAY / 2 * half.sum()
     holdout = (
-        half @ lasting > -ndtri(_PASSES) * np.sqrt(half @ lasting**2)
-        and _EVEN[0] <= surest @ full.missed / (half @ full.missed) <= _EVEN[1]
-        and half @ full.missed >= STRAY / 2 * half.sum()
+        not seldom
+        and half @ lasting > -ndtri(_PASSES) * np.sqrt(half @ lasting**2)
+        and _EVEN[0] <= surest @ full.missed / misses <= _EVEN[1]
     )
-    return bool(loss < FALLING * earlier and not holdout)
+    if target.actions:
+        return bool(loss < FALLING * earlier and not holdout)
+    # Losses are squares here, of an amount with variance 1. If amounts hardly repeat, most guesses
+    # miss, and misses say nothing.
+    if weight @ full.missed < customers / 2 and (seldom or holdout):
+        return bool(seldom)
+    return bool(loss < max(_EXACT * customers, FALLING**2 * min(earlier, customers)))
+
+
+def _judged_amounts(target: Target, score: Array) -> Judged:
+    """The guess is the amount with the score's rank, so that rounding and curvature cost nothing.
+
+    It is surest in the middle of the ranks that have that amount.
+    """
+    amounts, own = np.unique(target.values.round(9), return_inverse=True)
+    share = np.bincount(own, target.weight) / target.weight.sum()
+    rank = _ranks(score, target.weight)
+    guess = np.searchsorted(np.cumsum(share), rank).clip(max=len(share) - 1)
+    off_centre = np.abs(rank - midranks(share)[guess]) / share[guess]
+    loss = (target.values - amounts[guess]) ** 2
+    return Judged(loss, guess != own, _ranks(-off_centre, target.weight))
 
 
 def _ranks(values: Array, weight: Array) -> Array:

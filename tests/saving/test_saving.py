@@ -12,10 +12,12 @@ import pytest
 import xarray as xr
 
 import revelation as rv
+from benchmarks.businesses import forest_with_holdout
 from revelation.cli.app import main
 from revelation.demand import priors
 from revelation.demand.families import FAMILIES
-from revelation.saving import fits
+from revelation.propensities.prices import price_logging
+from revelation.saving import fits, logging_policy
 from tests.saving.test_released import assert_holds
 from tests.saving.write_version_2 import POLICIES, scored_shop
 
@@ -75,6 +77,16 @@ def test_strata_and_list_prices_are_kept(path):
     assert fit.posterior.design.encoding.extend
     rv.save(fit, path)
     assert_same(rv.load(path), fit)
+
+
+def test_boosted_trees_are_kept():
+    rng = np.random.default_rng(0)
+    business = forest_with_holdout(rng)
+    features = list(business.features)
+    log = rv.read_log(business.columns(rng), price="price", bought="bought", features=features)
+    logging = price_logging(log)
+    assert all(fit.trees for fit in logging.model.strata.scores.regressions[:1])
+    assert_same(logging_policy.restore(logging_policy.dump(logging)), logging)
 
 
 def test_draws_from_nuts_are_kept(pricing, path):
@@ -208,9 +220,7 @@ def test_version_2_still_opens():
     file = VERSION_1.with_name("version_2.nc")
     opened, then = rv.load(file), json.loads(file.with_suffix(".json").read_text())
     assert_holds(json.loads(json.dumps(opened.to_dict())), then)
-    regressions = opened.fit.logging.model.strata.scores.regressions
-    assert any(fit.network for fit in regressions)
-    assert any(fit.trees for fit in regressions)
+    assert any(fit.network for fit in opened.fit.logging.model.strata.scores.regressions)
     again = rv.evaluate(scored_shop(), POLICIES, fit=opened.fit)
     for now, saved in zip(again.policies, opened.policies, strict=True):
         assert now.unsupported_share == pytest.approx(saved.unsupported_share)
