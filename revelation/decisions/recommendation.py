@@ -96,7 +96,7 @@ class Recommendation(Displayed):
             earned += (
                 f", after {self.winners_curse:.{digits + 1}f} is taken off for luck in choosing"
             )
-        lines = [self._headline(), f"{earned}."]
+        lines = [f"{self.result.conditional(self._headline())}.", f"{earned}."]
         if self.gain:
             gain = cell(self.gain, digits, "+").replace("\n", " ")
             lines.append(f"Against the best flat price, {self.flat_price:.10g}, that is {gain}.")
@@ -107,9 +107,9 @@ class Recommendation(Displayed):
         aim = OBJECTIVES[self.objective]
         if self.usual_prices:
             low, _, high = (f"{price:.6g}" for price in self.usual_prices)
-            return f"Each customer gets the price with {aim}: mostly {low} to {high}."
+            return f"Each customer gets the price with {aim}: mostly {low} to {high}"
         which = "best price so far" if any(map(self._at_edge, self.outside)) else "best flat price"
-        return f"The {which} is {self.flat_price:.10g}: it has {aim}."
+        return f"The {which} is {self.flat_price:.10g}: it has {aim}"
 
     def _at_edge(self, side: str) -> bool:
         edge = self.candidates[-1 if side == "above" else 0]

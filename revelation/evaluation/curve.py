@@ -106,6 +106,10 @@ def demand_curve(
     # Each price has its own bias correction, which could otherwise put two out of order.
     ordered = [isotonic_regression(line, increasing=log.roles.rising).x for line in summary.T]
     notes = list(method.notes())
+    if not method.logging.stated:
+        notes.append(
+            "Each figure holds, provided that nothing outside the features set the prices."
+        )
     if method.logging.source == "estimated" and log.roles.price:
         notes.append(
             "Prices depend on the features. The nonparametric curve compares different customers "

@@ -54,12 +54,37 @@ class Result(Displayed):
         names = ", ".join(repr(policy.name) for policy in self.policies)
         raise InputError(f"There is no policy named {name!r}. The policies are {names}.")
 
+    @property
+    def assignment(self) -> str | None:
+        """A sentence on how the logged prices or actions appear to have been set."""
+        if not (how := self.diagnostics.get("assignment")):
+            return None
+        verb = "appear to have been" if self.condition else "were"
+        return f"The logged {self._logged} {verb} set {how}."
+
+    @property
+    def condition(self) -> str | None:
+        """What every verdict assumes and no data can show; None where the user has stated it."""
+        if self.diagnostics.get("assignment_stated", True):
+            return None
+        return f"nothing outside the features set the {self._logged}"
+
+    @property
+    def _logged(self) -> str:
+        return "prices" if self.method == "demand posterior" else "actions"
+
+    def conditional(self, verdict: str) -> str:
+        """A clause, with its condition."""
+        return f"{verdict}, provided that {self.condition}" if self.condition else verdict
+
     def to_dict(self) -> dict[str, Any]:
         """The result in JSON types, as `--json` prints it."""
         return {
             "rows": self.rows,
             "level": self.level,
             "method": self.method,
+            "assignment": self.assignment,
+            "condition": self.condition,
             "policies": [{**asdict(p), "notes": list(p.notes)} for p in self.policies],
             "logging_value": asdict(self.logging_value) if self.logging_value else None,
             "notes": list(self.notes),
@@ -101,6 +126,9 @@ class Result(Displayed):
             earned = cell(self.logging_value, digits).replace("\n", " ")
             opening += f"\nThe logging policy earned {earned}."
         blocks: list[str | Grid] = [*opening.split("\n"), ladder_grid(self.policies, digits)]
+        held = [f"{self.conditional('Each verdict holds')}."] if self.condition else []
+        if said := " ".join([*filter(None, [self.assignment]), *held]):
+            blocks.append(said)
         for policy in self.policies:
             if policy.reason:
                 blocks.append(f"{policy.name} is only bounded. {policy.reason}")

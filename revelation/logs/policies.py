@@ -28,6 +28,8 @@ class Policy:
     follows: bool = False
     #: It is the logging policy itself.
     on_policy: bool = False
+    #: Totals over the whole log, from an earlier pass, on which each row's terms depend.
+    totals: tuple[Any, ...] = ()
 
     @property
     def label(self) -> str:

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from revelation.arrays import Array
 from revelation.errors import InputError
+from revelation.logs.actions import SLACK
 from revelation.logs.offers import Offers
 from revelation.logs.prices import same
 from revelation.processes.declaration import MOST_ACTIONS, MOST_CONTEXTS
 from revelation.processes.kinds.valuations import PriceLog, observe, reveals
 from revelation.processes.process import Process
+from revelation.propensities.claims import SHORTFALL
 from revelation.propensities.prices import price_logging
 
 
@@ -78,6 +81,8 @@ def process_of(log: PriceLog) -> Process:
 
     table = log.parts.sum(policies, pooled).filter(pl.col("customers") > 0).to_numpy()
     shares, customers = table[:, :-1], table[:, -1]
+    if logging.recorded and not rows.listed:
+        shares = _as_recorded(log, prices, shares, customers)
     if len(shares) > MOST_CONTEXTS:
         context = np.unique(shares > 0, axis=0, return_inverse=True)[1]
         totals = np.transpose([np.bincount(context, customers * column) for column in shares.T])
@@ -95,3 +100,26 @@ def process_of(log: PriceLog) -> Process:
     }
     contexts = dict(zip(names, customers / customers.sum(), strict=True))
     return Process(actions, rewards, policy, offer(actions), contexts)
+
+
+def _as_recorded(log: PriceLog, prices: Array, shares: Array, customers: Array) -> Array:
+    """The recorded probabilities where each price has one, and else the estimated `shares`.
+
+    A price's weights 1/p must add up to the customers of the contexts in which it was possible.
+    """
+
+    def sums(part: Offers) -> Array:
+        assert part.propensity is not None
+        at = np.searchsorted((prices[1:] + prices[:-1]) / 2, part.price)
+        powers = (part.count / part.propensity**k for k in range(3))
+        return np.array([np.bincount(at, power, len(prices)) for power in powers])
+
+    (times, weight, squares), possible = log.parts.sum(sums), customers @ (shares > 0)
+    if (possible - weight > SHORTFALL * np.sqrt(squares * possible / weight)).any():
+        raise InputError(
+            "The propensities show that some customers could not get some prices, and the features "
+            "do not say who. A finite process needs that: add it as a feature, or give logging."
+        )
+    recorded = times / weight
+    constant = np.allclose(squares * times, weight**2) and abs(recorded.sum() - 1) <= SLACK
+    return recorded[None] / recorded.sum() if constant and len(shares) == 1 else shares

@@ -160,13 +160,9 @@ class ActionLogging:
                 "If a feature only records a random draw or its result, leave it out."
             )
         elif self.source == "estimated" and not self.stated:
-            tau = f" An action under {self.threshold:g} counts as unsupported." * bool(
-                self.threshold
-            )
-            notes.append(
-                "The actions depend on the features, so their propensities were estimated. "
-                f"They appear to have been set {self.assignment}.{tau}"
-            )
+            note = "The actions depend on the features, so their propensities were estimated."
+            rare = f" An action under {self.threshold:g} counts as unsupported."
+            notes.append(note + rare if self.threshold else note)
         elif self.source == "independent" and not self.stated:
             checked = "No feature predicts the action."
             checked = checked if roles.features else "No features were given to check that."

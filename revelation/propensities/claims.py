@@ -15,7 +15,7 @@ from revelation.propensities.strata import Account, best_account, best_table, be
 #: Nats a row by which recorded propensities may be off, as thirds written 0.33 are.
 _ROUNDING = 0.011
 #: Standard errors by which weights must average under 1 to show that some could not get an action.
-_SHORTFALL = 4.0
+SHORTFALL = 4.0
 
 
 @dataclass(frozen=True)
@@ -76,4 +76,4 @@ def falls_short(scale: Scale) -> bool:
     assert rows.propensity is not None
     total, squares = (np.bincount(scale.label, rows.weight / rows.propensity**k) for k in (1, 2))
     total, squares = total[total > 0], squares[total > 0]
-    return bool((customers - total > _SHORTFALL * np.sqrt(squares * customers / total)).any())
+    return bool((customers - total > SHORTFALL * np.sqrt(squares * customers / total)).any())

@@ -169,16 +169,10 @@ class Supported:
             alone = alone | (offers.propensity is not None and offers.propensity > 1 - 1e-9)
         return _own_price(offers, price, alone, below, above)
 
-    def spread(self, stake: Array, price: Array) -> Array | None:
-        if self.policy.fixed:
-            return None
-        model, offers = self.policy.model, self.offers
-        labels = np.array([model.label(offers.features, at) for at in (offers.price, price)])
-        keys = self.line * (model.chances.actions + 1) + labels + 1
-        cells, (logged, sent) = np.unique(keys, return_inverse=True)
-        size = np.bincount(logged, offers.count, len(cells))
-        shared = np.bincount(sent, stake * offers.count, len(cells)) / np.where(size, size, np.inf)
-        return shared[logged] * (labels[0] >= 0)
+    def cell(self, price: Array) -> Array:
+        model = self.policy.model
+        label = model.label(self.offers.features, price)
+        return np.where(label < 0, -1, self.line * model.chances.actions + label)
 
     def listed(self) -> tuple[Array, Array]:
         offers, policy = self.offers, self.policy

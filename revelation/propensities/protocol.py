@@ -70,9 +70,8 @@ class PriceSet(Protocol):
         """
         ...
 
-    def spread(self, stake: Array, price: Array) -> Array | None:
-        """Weights for a random policy: each row's `stake` is shared among the comparable rows that
-        were offered its `price`. None where no two rows are comparable."""
+    def cell(self, price: Array) -> Array:
+        """A number that is equal for comparable rows at equal prices, and −1 at an unlogged one."""
         ...
 
     def listed(self) -> tuple[Array, Array]:

@@ -57,6 +57,9 @@ class Reading:
         )
 
     def headline(self) -> str:
+        return self.result.conditional(self._finding())
+
+    def _finding(self) -> str:
         leader, several = self.leader, len(self.result.policies) > 1
         if leader.lift is None:
             about = f"about {self.number(leader.value.estimate)}"
@@ -87,6 +90,8 @@ class Reading:
             f"The estimate for “{leader.name}” is {self.number(leader.value.estimate)}, "
             f"with a likely range of {self.between(leader.value)}."
         )
+        if result.assignment:
+            yield result.assignment
         if leader.status == "bounded":
             yield "The log only bounds that figure: where it lies in the range is an assumption."
         others = [policy for policy in result.policies if policy is not leader]

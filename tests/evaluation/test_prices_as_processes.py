@@ -194,3 +194,19 @@ def test_the_context_of_a_simulated_log_is_a_feature():
     log = process.simulate(POPULATIONS, ROWS, seed=0)
     found = rv.evaluate(log, {"thirty": 30}, family="plain")["thirty"]
     assert_near(found.value.estimate, (30 - COST) * (0.25 * 0.1 + 0.75 * 0.7), 30 - COST)
+
+
+def test_the_process_has_the_recorded_propensities():
+    table = {"price": [10, 10, 20, 20], "bought": [1, 0] * 2, "n": [150, 61, 300, 489]}
+    roles = {"price": "price", "bought": "bought", "count": "n", "propensity": "p"}
+    process = rv.read_log(table | {"p": [0.2, 0.2, 0.8, 0.8]}, **roles).process
+    assert [float(p) for p in process.channels[None].logging.values()] == [0.2, 0.8]
+
+
+def test_propensities_that_hide_a_segment_give_no_process():
+    """Half of the customers got 10 or 20, and the others 20 or 30."""
+    table = {"price": [10, 20, 30] * 2, "bought": [1] * 3 + [0] * 3, "p": [0.5] * 6}
+    table["n"] = [900, 1_700, 300, 100, 300, 700]
+    log = rv.read_log(table, price="price", bought="bought", count="n", propensity="p")
+    with pytest.raises(rv.InputError, match="could not get some prices"):
+        rv.identify(log.process, 30)

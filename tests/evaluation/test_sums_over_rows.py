@@ -1,5 +1,6 @@
 """Every kind of log gives one answer, whether it is in memory, a Dask frame or a count table."""
 
+from dataclasses import astuple
 from functools import cache
 from typing import NamedTuple
 
@@ -154,3 +155,17 @@ def test_a_dask_frame_gives_the_answer_in_memory(name, counted):
     with dask.config.set(scheduler="synchronous"):
         log = rv.read_log(frame, **case.roles, count="count" if counted else None)
         assert_same_answer(log, name)
+
+
+def test_a_policy_that_follows_the_price_does_not_depend_on_the_partitions():
+    """A test of one price a week leaves each partition with one price."""
+    random, demand = np.random.default_rng(0), {10: 0.9, 20: 0.8, 30: 0.3, 40: 0.25}
+    frame = pd.DataFrame({"price": np.repeat([*demand], 3_000), "x": random.normal(size=12_000)})
+    frame["bought"] = random.random(12_000) < frame["price"].map(demand)
+    policy, roles = {"cut": "greatest(price - 10, 10)"}, {"price": "price", "bought": "bought"}
+    whole, weekly = (
+        rv.evaluate(rv.read_log(rows, features="x", **roles), policy, family="plain")["cut"]
+        for rows in (frame, dd.from_pandas(frame, npartitions=4))
+    )
+    assert astuple(weekly.bounds) == pytest.approx(astuple(whole.bounds), rel=1e-6)
+    assert weekly.bounds.lower < (9 + 9 + 16 + 9) / 4 < weekly.bounds.upper

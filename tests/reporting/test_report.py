@@ -149,3 +149,16 @@ def test_optimize_reports_its_choice_and_its_warnings(columns, tmp_path, capsys)
     assert "at the ceiling" in re.search("<aside>(.*)</aside>", text)[1]
     # The margin is not defined past 61, which costs the page one chart and no more.
     assert (text.count("<img"), text.count("could not be drawn")) == (5, 1)
+
+
+@pytest.mark.parametrize("stated", [{}, {"randomised": True}, {"logging": {10: 0.5, 20: 0.5}}])
+def test_a_verdict_carries_its_condition_unless_the_user_stated_it(stated, tmp_path):
+    table = {"price": [10, 10, 20, 20], "bought": [1, 0, 1, 0], "n": [500, 500, 400, 600]}
+    log = rv.read_log(table, price="price", bought="bought", count="n", **stated)
+    result, best = rv.evaluate(log, [10, 20]), rv.optimize(log)
+    said = [wording.Reading(result).headline(), best.document()[0], " ".join(str(result).split())]
+    for text in said:
+        assert ("provided that nothing outside the features set the prices" in text) != bool(stated)
+    assert ("appear to have been set at random" in said[2]) != bool(stated)
+    rv.save(result, tmp_path / "saved.nc")
+    assert rv.load(tmp_path / "saved.nc").condition == result.condition

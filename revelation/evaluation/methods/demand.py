@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -24,11 +24,13 @@ from revelation.evaluation.options import Options
 from revelation.evaluation.policy_result import PolicyResult
 from revelation.evaluation.sums import Question, Reliance
 from revelation.evaluation.value import PosteriorValue, own_error, own_residual
-from revelation.logs.batch import BLOCK
+from revelation.logs.batch import BLOCK, pick
 from revelation.logs.log import Log, price_log
+from revelation.logs.offers import Offers
 from revelation.logs.policies import Policy
-from revelation.processes.kinds.valuations import PriceLog
+from revelation.processes.kinds.valuations import PriceLog, Valuations
 from revelation.progress import track
+from revelation.tables.parts import add
 
 #: Rows × prices: the most in a log for which the 𝒮′ estimator is summed, and in one block.
 MAX_CELLS, _BLOCK_CELLS = 200_000_000, 2_000_000
@@ -89,7 +91,11 @@ class Demand(Method):
                 "Its price depends on something that is not among the features, so its value rests "
                 "on the doubly robust estimate. Add that as a feature to narrow the interval."
             )
-        return Question(replace(policy, follows=dependence.follows), reliance, tuple(notes))
+        policy = replace(policy, follows=dependence.follows)
+        if policy.follows and not self.logging.fixed:
+            job = partial(_transfers, self.log.revelation, self.logging, policy)
+            policy = replace(policy, totals=self.log.parts.sum(job))
+        return Question(policy, reliance, tuple(notes))
 
     def _reliance(self, follows: bool, unseen: bool) -> Reliance:
         """Without the model, only weights can correct for what it misses. They need recorded
@@ -161,16 +167,16 @@ class Demand(Method):
     def _markets(self) -> Array:
         """Each draw's kind of market, as far as the slopes between the logged prices show it."""
         sample, posterior = self._fitted_log.sample, self.fit.posterior
-        knots, pick = posterior.design.knots, uniform(self.seed, Stream.MARKET)
+        knots, chosen = posterior.design.knots, uniform(self.seed, Stream.MARKET)
         if self.logging.fixed or not 3 <= len(knots) <= gaps.MOST_COMPARED:
-            return gaps.markets(knots[:0], knots[:0], knots[:0], pick)
+            return gaps.markets(knots[:0], knots[:0], knots[:0], chosen)
         (ends, row), few = sample.rows.ends, sample.thinned(_FEW)
         demands = posterior.demand(few.rows.features, len(few), knots[:, None])
         demand = np.average(demands, axis=1, weights=few.weight)
         at = np.searchsorted((knots[1:] + knots[:-1]) / 2, ends)
         shares = np.bincount(at, sample.weight[row], len(knots)) / sample.weight.sum()
         customers = shares * sample.customers / self.fit.design_effect
-        return gaps.markets(log_prices(knots, knots), demand, customers, pick)
+        return gaps.markets(log_prices(knots, knots), demand, customers, chosen)
 
     def value(self, ladder: Ladder, scores: Scores) -> Value:
         value = Value.of(*self.draws(ladder, scores), self.level)
@@ -227,16 +233,11 @@ class Demand(Method):
             notes.append(
                 "The reward is the amount itself. Give a margin, such as 100 - price, for gains."
             )
-        if (
-            self.log.roles.price
-            and context
-            and not (self.logging.stated or self.logging.model.refuted)
-        ):
-            notes.append(f"Prices appear to have been set {self.logging.assignment}.")
         diagnostics = {
             **self.fit.diagnostics,
             "contradicts_monotone_demand": self.fit.contradicted,
-            "assignment": self.logging.assignment,
+            # The ends of an interval follow the answers, so they do not show how offers were set.
+            "assignment": self.logging.assignment if self.log.roles.price else None,
             "assignment_stated": self.logging.stated,
             "reference": self.logging.reference.feature,
         }
@@ -263,3 +264,12 @@ class Demand(Method):
                 f"Rows that share a {roles.cluster} are alike: "
                 f"{fit.design_effect:.3g} rows are worth one independent row."
             )
+
+
+def _transfers(revelation: Valuations, logging: Any, policy: Policy, part: Offers) -> Any:
+    choice = revelation.choice(part, policy)
+    each = (
+        revelation.transfers(batch, pick(choice, rows), logging.support(batch))
+        for rows, batch in part.blocks()
+    )
+    return reduce(add, each)

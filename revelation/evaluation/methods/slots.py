@@ -17,7 +17,7 @@ from revelation.evaluation.policy_result import PolicyResult
 from revelation.evaluation.sums import Question
 from revelation.logs.policies import Policy
 from revelation.logs.rewards import tally
-from revelation.processes.kinds.slates import Ads, Order
+from revelation.processes.kinds.slates import Ads
 from revelation.rewards.slots import SlotFit
 
 _LEAST_PAGES = 20
@@ -44,8 +44,7 @@ class Slots(Method):
         slopes = self.log.parts.sum(
             lambda part: fit.at(part).derivatives(choice(part, policy).slot)
         )
-        key = policy.rule.slot if isinstance(policy.rule, Order) else policy.rule
-        return Question(replace(policy, rule=Order(key, tuple(slopes))))
+        return Question(replace(policy, totals=tuple(slopes)))
 
     def account(self, ladders: Sequence[Ladder], results: Sequence[PolicyResult]) -> Account:
         names = (f"{slot:g}" for slot in self._fit.strata.slots)

@@ -84,11 +84,10 @@ class PostedPrice(Valuations):
     ) -> End[Term]:
         margin, supported = choice.margin, np.isfinite(side.price)
         weight, possible = margin * side.weight, Extent(0.0, np.inf)
-        if choice.follows:
+        if choice.transfers:
             kept = same(choice.price, batch.price)
-            spread = support.spread(margin * supported * ~kept, side.price)
-            weight = weight if spread is None else spread + margin * kept
-        elif support.recorded is not None:
+            weight = choice.transfers[0].weight(support.cell(batch.price)) + margin * kept
+        elif support.recorded is not None and not choice.follows:
             possible = Extent.of(np.abs(margin) / support.recorded)
         size = np.abs(weight)
         return End(

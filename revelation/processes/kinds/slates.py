@@ -76,7 +76,7 @@ class Slates(OneAction):
 
     def choice(self, part: Ads, policy: Policy) -> Order:  # type: ignore[override]
         """A policy is a key, by which each page's own slots are filled from the lowest up."""
-        key, slopes = policy.rule if isinstance(policy.rule, Order) else (policy.rule, ())
+        key = policy.rule.slot if isinstance(policy.rule, Order) else policy.rule
         if isinstance(key, str):
             key = Reader(part, self.actions, self.roles, policy.label).column(key)
         elif callable(key):
@@ -94,7 +94,7 @@ class Slates(OneAction):
         slot[np.lexsort((part.slot, key, part.page))] = part.slot[
             np.lexsort((part.slot, part.page))
         ]
-        return Order(slot, slopes)
+        return Order(slot, policy.totals)
 
     def is_logged(self, part: Ads, choice: Order) -> bool:  # type: ignore[override]
         return np.array_equal(choice.slot, part.slot)

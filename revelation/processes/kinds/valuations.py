@@ -34,6 +34,7 @@ from revelation.processes.revelation import (
     Term,
     Weighted,
 )
+from revelation.processes.transfer import Transfer
 from revelation.propensities.protocol import PriceSet, Side
 from revelation.tables.features import read_features
 from revelation.tables.moments import Average, Extent
@@ -58,6 +59,8 @@ class Priced(NamedTuple):
     price: Array
     margin: Array
     follows: bool = False
+    #: For a policy that follows the logged price: of the low end, and of the high one.
+    transfers: tuple[Transfer, ...] = ()
 
 
 class Demand(Protocol):
@@ -124,9 +127,9 @@ class Valuations(Revelation[Offers, Priced]):
 
     def choice(self, part: Offers, policy: Policy) -> Priced:
         if isinstance(policy.rule, Priced):
-            return policy.rule._replace(follows=policy.follows)
+            return policy.rule._replace(follows=policy.follows, transfers=policy.totals)
         price = self.tariff.prices(part, policy)
-        return Priced(price, self.tariff.margins(part, price), policy.follows)
+        return Priced(price, self.tariff.margins(part, price), policy.follows, policy.totals)
 
     def is_logged(self, part: Offers, choice: Priced) -> bool:
         return not part.intervals and not part.count @ ~same(choice.price, part.price)
@@ -140,6 +143,19 @@ class Valuations(Revelation[Offers, Priced]):
             earned + hidden * limits.least, earned + hidden * limits.most, hidden, limits
         )
 
+    def transfers(self, batch: Offers, choice: Priced, support: PriceSet) -> tuple[Transfer, ...]:
+        """These rows' share of `Priced.transfers`. A row that keeps its price stands for itself."""
+        logged, none = support.cell(batch.price), np.zeros(len(batch))
+        moved = choice.margin * batch.count * ~same(choice.price, batch.price)
+        return tuple(
+            Transfer.of(
+                np.append(logged, support.cell(side.price)),
+                np.append(batch.count, none),
+                np.append(none, moved * np.isfinite(side.price)),
+            )
+            for side in _low_and_high(choice.margin, *support.nearest(choice.price, follows=True))
+        )
+
     def sharp(
         self, batch: Offers, choice: Priced, support: PriceSet, outcomes: Demand
     ) -> tuple[Sharp[Term], Weighted | None]:
@@ -148,19 +164,18 @@ class Valuations(Revelation[Offers, Priced]):
         silent = ~(same(below.price, price) & same(above.price, price))
         kept = same(price, batch.price) & (not batch.intervals)
 
-        # A higher price sells less, which is the low end unless a sale loses money.
-        gains = margin >= 0
-        low_side, high_side = _either(gains, above, below), _either(gains, below, above)
+        low_side, high_side = _low_and_high(margin, below, above)
         low_demand, low_draws = outcomes.read(low_side.price, margin)
         high_demand, high_draws = low_demand, low_draws
         if silent.any():
             high_demand, high_draws = outcomes.read(high_side.price, margin)
         limits = margin_range(margin)
         low = self.end(batch, choice, support, low_side, limits.least, low_demand, outcomes.seen)
-        high = self.end(batch, choice, support, high_side, limits.most, high_demand, outcomes.seen)
+        later = choice._replace(transfers=choice.transfers[1:])
+        high = self.end(batch, later, support, high_side, limits.most, high_demand, outcomes.seen)
         low, high = low._replace(posterior=low_draws), high._replace(posterior=high_draws)
         demand = outcomes.read(price)[0] if silent.any() else low_demand
-        top, bottom = np.where(gains, [high_demand, low_demand], [low_demand, high_demand])
+        top, bottom = np.where(margin >= 0, [high_demand, low_demand], [low_demand, high_demand])
         silence: Silence[Term] = Silence(
             over=np.isinf(above.price),
             under=np.isinf(below.price),
@@ -185,7 +200,8 @@ class Valuations(Revelation[Offers, Priced]):
     ) -> End[Term]:
         """The terms for the margin times `demand`, which is that at the side's prices.
 
-        `unseen` is this end's reward where nothing is known, and `seen` is `Demand.seen`.
+        `unseen` is this end's reward where nothing is known, and `seen` is `Demand.seen`. The first
+        of the choice's transfers is this end's.
         """
 
     def weighted(
@@ -221,8 +237,12 @@ class Valuations(Revelation[Offers, Priced]):
         )
 
 
-def _either(rows: Array, first: Side, second: Side) -> Side:
-    return first if rows.all() else Side(*map(np.where, [rows] * 3, first, second))
+def _low_and_high(margin: Array, below: Side, above: Side) -> tuple[Side, Side]:
+    """A higher price sells less, which is the low end unless a sale loses money."""
+    if (gains := margin >= 0).all():
+        return above, below
+    low = Side(*map(np.where, [gains] * 3, above, below))
+    return low, Side(*map(np.where, [gains] * 3, below, above))
 
 
 def margin_range(margin: Array) -> Range[Term]:
