@@ -143,3 +143,11 @@ def test_rewards_that_fall_are_not_identified_as_monotone():
         assert "an assumption below is false" in policy.reason
     with pytest.raises(rv.InputError, match="amounts, not 'none'"):
         rv.read_log(table, revelation="monotone", actions=["none"], **roles)
+
+
+def test_the_loans_logged_mean_has_about_its_cluster_robust_interval(shared_data):
+    roles = {"cluster": "branch", "margin": "price / 100 * lastamount"}
+    loans = pd.read_csv(shared_data / "karlan_zinman_loans.csv")
+    log = rv.read_log(loans, price="rate", bought="tookup", **roles)
+    earned = rv.evaluate(log, "rate", family="plain").logging_value
+    assert (earned.lower, earned.upper) == pytest.approx((5.67, 6.37), abs=0.15)
