@@ -31,7 +31,7 @@ def answers(make, seed, general):
         roles = {"action": "price", "reward": "revenue"}
     log = rv.read_log(columns, features=[*business.features], **roles)
     for policy in rv.evaluate(log, list(business.targets), seed=seed).policies:
-        truth, known = business.true_value(policy.name), policy.name in business.chance
+        truth, known = business.true_value(policy.name), np.all(business.chance.get(policy.name, 0))
         ratio = width(policy.bounds) / business.oracle_width(policy.name) if known else np.nan
         covered = covers(policy.bounds, truth), covers(policy.value, truth)
         yield policy.status == "identified", *covered, ratio

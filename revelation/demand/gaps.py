@@ -30,10 +30,10 @@ from revelation.demand.priors import LOG_SLOPE
 from revelation.logs.prices import down
 
 #: The kinds of market: smooth, uneven, with a cliff anywhere, and with half of its valuations
-#: rounded. Each has a chance, a concentration and a rounded share.
-_CHANCE = np.array([0.5, 0.25, 0.1, 0.15])
-_CONCENTRATION = np.array([200.0, 15.0, 1.5, 20.0])
-_ROUNDED = np.array([0.0, 0.0, 0.0, 0.5])
+#: rounded to fives or to tens. Each has a chance, a concentration and those two rounded shares.
+_CHANCE = np.array([0.5, 0.23, 0.1, 0.1, 0.07])
+_CONCENTRATION = np.array([200.0, 15.0, 1.5, 20.0, 100.0])
+_ROUNDED = np.array([[0, 0], [0, 0], [0, 0], [0.5, 0], [0, 0.5]])
 #: The sd of the change in the logarithm of a smooth slope, from one gap to the next.
 DRIFT = 0.25
 #: With more logged prices than this, a family's smoothness says more of its prior than of the log.
@@ -58,9 +58,10 @@ class Pool(NamedTuple):
     top: Array
     own: Array
     bottom: Array
-    #: In a gap, the share of its rounded valuations that the price has passed. Outside, how many
-    #: it has passed for each that an even spread would give.
-    rounded: Array
+    #: In a gap, the share of its valuations at fives, or at tens, that the price has passed.
+    #: Outside, how many it has passed for each that an even spread would give.
+    fives: Array
+    tens: Array
     #: In a gap, L. Outside, d: the distance over the length of the last gap, and at most 1.
     distance: Array
     dense: Array
@@ -137,13 +138,14 @@ def pooled(prices: Array, demands: Array, margin: Array, dense: Array, knots: Ar
     travelled = np.abs(price - end)
     share = travelled / np.maximum(np.abs(far - end), 1e-300)
 
-    # Valuations heap on multiples of 5 from 10 to 100, of 50 from 100 to 1,000, and so on.
-    unit = 10 ** np.floor(np.log10(np.abs(price) + 1e-150)) / 2
-    heaps_end, heaps_price, heaps_far = (np.ceil(down(a) / unit) for a in (end, price, far))
-    passed, in_gap = np.abs(heaps_price - heaps_end), heaps_far - heaps_end
-    rounded_in_gap = np.where(in_gap > 0, passed / np.maximum(in_gap, 1), share)
-    rounded = np.where(inner, rounded_in_gap, passed * unit / np.maximum(travelled, 1e-300))
+    def rounded(unit: Array) -> Array:
+        heaps_end, heaps_price, heaps_far = (np.ceil(down(a) / unit) for a in (end, price, far))
+        passed, heaps = np.abs(heaps_price - heaps_end), heaps_far - heaps_end
+        in_gap = np.where(heaps > 0, passed / np.maximum(heaps, 1), share)
+        return np.where(inner, in_gap, passed * unit / np.maximum(travelled, 1e-300))
 
+    # Tens are multiples of 10 from 10 to 100, of 100 from 100 to 1,000, and so on.
+    ten = 10 ** np.floor(np.log10(np.abs(price) + 1e-150))
     last_gap = np.where(has_below, knots[-1] - knots[-2], knots[1] - knots[0])
     length = log_prices(far, knots) - log_prices(end, knots)
     distance = np.where(inner, length, np.minimum(travelled / last_gap, 1.0))
@@ -151,7 +153,7 @@ def pooled(prices: Array, demands: Array, margin: Array, dense: Array, knots: Ar
     place = np.where(inner, np.searchsorted(_PLACES, share), outside)
     band = np.interp(price, knots, np.linspace(0, _BANDS - 1, len(knots))).astype(int)
     pool = np.ravel_multi_index((margin < 0, place, band), _POOLS)
-    fields = 1.0, *demands, rounded, distance, dense
+    fields = 1.0, *demands, rounded(ten / 2), rounded(ten), distance, dense
     return np.array([np.bincount(pool, np.abs(margin) * f, np.prod(_POOLS)) for f in fields])
 
 
@@ -182,14 +184,15 @@ def _demand(pool: Pool, place: int, concentration: Array, chance: Chance) -> Arr
     if place == _NOWHERE:
         return ndtr(chance.score)
     top, own, bottom = _logit(np.array(pool[:3]))
-    c, rounded, quantiles = concentration[:, None], _ROUNDED[:, None], ndtr(_SCORES)
+    c, quantiles = concentration[:, None], ndtr(_SCORES)
+    even, heaped = 1 - _ROUNDED.sum(axis=1, keepdims=True), _ROUNDED @ [[pool.fives], [pool.tens]]
     if place not in (_OVER, _UNDER):
         u = (top - own) / max(top - bottom, _EDGE)
-        u = np.clip((1 - rounded) * u + rounded * pool.rounded, _EDGE, 1 - _EDGE)
+        u = np.clip(even * u + heaped, _EDGE, 1 - _EDGE)
         fallen = _drawn(betaincinv(c * u, c * (1 - u), quantiles), chance.kind, -chance.score)
         fallen = expit(_logit(fallen) + pool.distance / 4 * chance.bend)
         return expit(top - fallen * (top - bottom))
-    stretch = 1 - rounded + rounded * pool.rounded
+    stretch = even + heaped
     shape = c * max(pool.distance, _EDGE) * stretch
     factors = stretch * gammaincinv(shape, quantiles) / shape
     end, score = (top, -chance.score) if place == _OVER else (bottom, chance.score)

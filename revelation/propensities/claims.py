@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from revelation.arrays import Array
 from revelation.logs.roles import Roles
 from revelation.propensities.classes import FEW_PRICES
 from revelation.propensities.evidence import FINDING, OVERRULING, dirichlet_loss, tally
 from revelation.propensities.scales import Scale
 from revelation.propensities.strata import Account, best_account, best_table, best_within
 
-#: Nats a row by which recorded propensities may be off, as thirds written 0.33 are.
-_ROUNDING = 0.011
+#: Nats a row by which any recorded propensities may be off.
+_SLACK = 0.001
 #: Standard errors by which weights must average under 1 to show that some could not get an action.
 SHORTFALL = 4.0
 
@@ -58,7 +59,7 @@ def recorded(scale: Scale, account: Account) -> tuple[bool, bool]:
     assert rows.propensity is not None
     mass = tally(scale.label, rows.weight)[1]
     ours = dirichlet_loss(mass, np.full(len(mass), 0.5)) - account.saving + scale.within
-    excess = -rows.weight @ (np.log(rows.propensity) + _ROUNDING) - ours
+    excess = -rows.weight @ (np.log(rows.propensity + _rounding(rows.propensity)) + _SLACK) - ours
     if classes is None or len(classes) <= FEW_PRICES:
         return bool(excess <= OVERRULING), False
     # Ranges are cut to fit the sample, which flatters them by the gap between each two.
@@ -68,6 +69,14 @@ def recorded(scale: Scale, account: Account) -> tuple[bool, bool]:
     if abs(as_density) < abs(excess) - FINDING and not certain:
         return bool(as_density <= OVERRULING), True
     return bool(excess <= OVERRULING and rows.propensity.max() <= 1), False
+
+
+def _rounding(propensity: Array) -> float:
+    """Half of the last decimal, as in a third written 0.33. Multiples of 0.05 are exact."""
+    for unit, half in ((0.05, 0.0), (0.01, 0.005), (0.001, 0.0005)):
+        if np.allclose(propensity / unit, np.round(propensity / unit), rtol=1e-6, atol=0):
+            return half
+    return 0.0
 
 
 def falls_short(scale: Scale) -> bool:

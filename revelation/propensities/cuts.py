@@ -9,7 +9,7 @@ import numpy as np
 
 from revelation.arrays import Array
 from revelation.propensities.evidence import FINDING, dirichlet_loss, resolutions
-from revelation.tables.encoding import quantile_groups
+from revelation.tables.encoding import quantile_groups, standardised
 
 MAX_LEAVES = 256
 #: Places at which a column is tried.
@@ -18,6 +18,8 @@ BINS = 64
 _GROUPS = (3, 24)
 #: Rows at which the best cut is placed exactly, of those in the two bins beside it.
 _NEAR = 1_024
+#: A leaf is thin in an action at under this fraction of the action's overall share.
+_THIN = 0.25
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,26 @@ def grow(matrix: Array, label: Array, weight: Array) -> tuple[Cuts, float]:
             splits.append((leaf, column, threshold))
             waiting += [(leaf, rows[values <= threshold]), (len(splits), rows[values > threshold])]
     return Cuts(tuple(splits)), FINDING + len(splits) * float(np.log(tries))
+
+
+def halved(cuts: Cuts, matrix: Array, scores: int, label: Array, weight: Array) -> Cuts:
+    """With the leaf where each action is thinnest cut in two, along that action's score.
+
+    A random holdout reaches both halves, and rows that leaked past a blurred border only the
+    nearer one. The overlap test can then tell them apart. The last `scores` columns are scores.
+    """
+    leaf, splits = cuts(matrix), dict[int, tuple[int, int, float]]()
+    size, centred = np.bincount(leaf, weight), standardised(matrix[:, -scores:], weight)
+    for action in np.unique(label):
+        got = weight * (label == action)
+        chance = np.bincount(leaf, got) / size
+        thinnest = int(chance.argmin())
+        if 0 < chance[thinnest] < _THIN * got.sum() / weight.sum():
+            column = matrix.shape[1] - scores + int(np.abs(got @ centred).argmax())
+            values, mass = matrix[leaf == thinnest, column].round(9), weight[leaf == thinnest]
+            middle = np.quantile(values, 0.5, method="inverted_cdf", weights=mass)
+            splits.setdefault(thinnest, (thinnest, column, float(middle) + 5e-10))
+    return Cuts((*cuts.splits, *splits.values())[: MAX_LEAVES - 1])
 
 
 def _best_cut(bins: Array, label: Array, weight: Array) -> tuple[float, int, int, Array]:

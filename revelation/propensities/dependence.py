@@ -56,7 +56,7 @@ def propensity_sees_more(
     place = np.unique(price_class, return_inverse=True)[1]
     varying = np.log(propensity)
     varying = varying - (np.bincount(place, weight * varying) / np.bincount(place, weight))[place]
-    if np.average(varying**2, weights=weight) < 0.01:
+    if np.average(varying**2, weights=weight) < 1e-3:  # No more than rounding.
         return False
     price = standardised(place.astype(float), weight)
     if max(_z(varying * residual, weight), _z(varying * price * residual, weight)) > 3.5:

@@ -24,7 +24,7 @@ from revelation.propensities.overlap import Chances, Counts, overlap
 from revelation.propensities.reference import Reference
 from revelation.propensities.rows import Rows, Total
 from revelation.propensities.scales import Scale, best_scale
-from revelation.propensities.strata import Account, Strata, best_account
+from revelation.propensities.strata import Account, Strata, best_account, with_lacking_level
 
 #: Recorded probabilities show that prices come from a list, once they average this many rows.
 _LISTED_REPEATS = 1.25
@@ -98,12 +98,16 @@ def _learn(scale: Scale, total: Total, claims: Claims, actions: int) -> Model:
             account = quick
     account = account or search(claims.draws)
     probabilities = stands.get("propensity", False) and not density
+    repeats = scale.classes is None or scale.classes.atom.all()
+    if repeats and claims.draws and not stands.get("propensity"):
+        account = with_lacking_level(account, rows.features, scale.label, rows.weight)
     if probabilities and scale.classes and scale.offset is not None:
         scale = replace(scale, classes=Classes.learn(scale.offset, rows.weight, _LISTED_REPEATS))
     model = _counted(scale, account, total, actions, probabilities)
     uncertain = stands.get("propensity") and np.any(rows.propensity != 1)
     rule = model.rule and claims.draws and not uncertain
-    if rule and "randomised" in stands:
+    lacking = account.alike and not claims.within
+    if (rule or lacking) and "randomised" in stands:
         stands["randomised"] = False
     return replace(
         model,
@@ -133,7 +137,7 @@ def _counted(scale: Scale, account: Account, total: Total, actions: int, recorde
         np.minimum.at(least, _label(classes, reference, *scale.rows[:2]), scale.rows.propensity)
         share = np.bincount(counts.key % actions, counts.count, actions) / counts.count.sum()
         least = np.where(np.isfinite(least[:-1]), least[:-1], share)
-    chances = overlap(counts, actions, classes is not None, bool(strata.cuts.splits), least)
+    chances = overlap(counts, actions, classes is not None, account.borders, least)
     alone = len(chances.key) == len(chances.strata) and (classes is None or classes.atom.all())
     rule = account.rule or (alone and (len(chances.strata) > 1 or bool(reference.feature)))
     drivers = _determining(scale) if account.rule else strata.features

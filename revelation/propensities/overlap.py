@@ -10,6 +10,7 @@ down to zero. Where a binomial test at level α refutes that, the empty strata c
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 from scipy.special import betainc
@@ -20,6 +21,9 @@ from revelation.propensities.evidence import ENOUGH, ERROR_RATE, FINDING, STRAY,
 
 #: The share of the thinnest seen rate that the empty strata must be able to have.
 _HALF = 0.5
+#: Past a learned border, a few rows at under this fraction of an action's overall share may have
+#: leaked across it. Beside a gap, a stratum under that fraction of the usual rate straddles it.
+_LEAKED, _STRADDLING = 0.05, 2 / 3
 #: A recorded rate counts as if it were seen in this many trials.
 _CERTAIN = 1e9
 
@@ -61,10 +65,19 @@ class Chances:
         return table
 
 
+class Borders(Enum):
+    """How the strata were found."""
+
+    TABLE = "the cells of a table, whose rates differ"
+    ALIKE = "the cells of a table, whose rates are not known to differ and so are taken as equal"
+    TREE = "a tree on the features, whose borders are not exact"
+    SCORES = "a tree on scores, whose borders are blurred"
+
+
 def overlap(
-    counts: Counts, actions: int, ordered: bool, learned: bool, least: Array | None
+    counts: Counts, actions: int, ordered: bool, borders: Borders, least: Array | None
 ) -> Chances:
-    """`learned` says that the borders of the strata are a tree's, and so not exact.
+    """The test that this module describes, for each action.
 
     `least` is each action's smallest recorded propensity, which is then its thinnest rate.
     """
@@ -72,24 +85,31 @@ def overlap(
     action, count = counts.key % actions, counts.count
     size, total = np.bincount(line, count), np.bincount(action, count, actions)
     chance, share = count / size[line], total / total.sum()
+    learned = borders in (Borders.TREE, Borders.SCORES)
+    half, enough = (1.0, 0.0) if borders is Borders.ALIKE else (_HALF, ENOUGH)
     if learned and least is None:
-        chance[(count < ENOUGH) & (chance < STRAY * share[action])] = 0.0
-    # A tree chose its borders among many, and would choose one that happens to leave a gap.
-    level = ERROR_RATE / BINS if learned else ERROR_RATE
-    present, floor, empty = np.bincount(action, None, actions), _HALF * share, [line[:0]]
+        chance[_leaked(count, size[line], action, share)] = 0.0
+    # A tree chose among many borders on the features, so one may leave a gap by chance.
+    level = ERROR_RATE / BINS if borders is Borders.TREE else ERROR_RATE
+    present, floor, empty = np.bincount(action, None, actions), half * share, [line[:0]]
     order, ends = np.argsort(action, kind="stable"), np.cumsum(present)
-    tested = (present > 0) & (present < len(size)) & ((total >= ENOUGH) | (least is not None))
+    lacking = np.bincount(action, chance > 0, actions) < len(size)
+    tested = (present > 0) & lacking & ((total >= enough) | (least is not None))
     for at in np.flatnonzero(tested):
         entries = order[ends[at] - present[at] : ends[at]]
         seen, rows = count[entries], size[line[entries]]
         hits, trials = _thinnest(seen, rows) if least is None else (least[at] * _CERTAIN, _CERTAIN)
-        floor[at] = _HALF * hits / trials
-        if chance[entries].all() and _p_value(seen, rows, size, hits, trials) > level:
+        floor[at] = half * hits / trials
+        if chance[entries].all() and _p_value(seen, rows, size, hits, trials, half) > level:
             empty.append(np.setdiff1d(np.arange(len(size)), line[entries]) * actions + at)
         else:
             # A few rows beside a real gap are a blurred border more often than a tiny rate.
             as_few = betainc(np.maximum(rows - seen, 1e-9), seen + 1, 1 - floor[at])
             chance[entries[(as_few < level) & (seen < ENOUGH)]] = 0.0
+            if borders is Borders.SCORES and least is None:
+                rate = chance[entries]
+                usual = np.quantile(rate, 0.5, method="inverted_cdf", weights=seen)
+                chance[entries[rate < _STRADDLING * usual]] = 0.0
 
     key, filled = line * actions + action, np.sort(np.concatenate(empty))
     if ordered:
@@ -99,6 +119,20 @@ def overlap(
     kept = np.argsort(key)
     kept = kept[chance[kept] > 0]
     return Chances(actions, strata, key[kept], chance[kept], count[kept])
+
+
+def _leaked(count: Array, rows: Array, action: Array, share: Array) -> Array:
+    """The entries whose few rows are a learner's errors, and show no chance of their own.
+
+    They are far thinner than any stratum that can stand, and too few to stand together.
+    """
+    chance, few = count / rows, count < ENOUGH
+    standing = np.ones(len(share))
+    np.minimum.at(standing, action[~few], chance[~few])
+    as_few = betainc(np.maximum(rows - count, 1e-9), count + 1, 1 - _HALF * standing[action])
+    thin = few & (chance < _LEAKED * share[action]) & (as_few < ERROR_RATE)
+    alone = np.bincount(action, count * thin, len(share)) < ENOUGH
+    return thin & alone[action] | few & (chance < STRAY * share[action])
 
 
 def _thinnest(seen: Array, rows: Array) -> tuple[float, float]:
@@ -118,7 +152,9 @@ def _thinnest(seen: Array, rows: Array) -> tuple[float, float]:
     return hits, max(trials, 1e-9)
 
 
-def _p_value(seen: Array, rows: Array, size: Array, hits: float, trials: float) -> float:
+def _p_value(
+    seen: Array, rows: Array, size: Array, hits: float, trials: float, half: float
+) -> float:
     """The chance of so few rows that are alone in getting the action, were no stratum closed to it.
 
     `size` has every stratum's rows. A stratum of one row says nothing either way.
@@ -126,11 +162,11 @@ def _p_value(seen: Array, rows: Array, size: Array, hits: float, trials: float) 
     counted = np.rint(rows) > 1
     alone = seen[counted & (np.rint(seen) <= 1)].sum()
     if not hits:
-        return float(alone >= ENOUGH)
+        return float(alone >= ENOUGH or half == 1)  # Only a finding overturns equal rates.
     lacking = size[np.rint(size) > 1].sum() - rows[counted].sum() + alone
     # Hits come in pairs at the least, so they are worth half as many independent ones.
     hits, trials = hits / 2, trials / 2
-    return float(betainc(hits, alone + 1, min(trials / (trials + _HALF * lacking), 1.0)))
+    return float(betainc(hits, alone + 1, min(trials / (trials + half * lacking), 1.0)))
 
 
 def _in_a_gap(empty: Array, key: Array, size: Array, floor: Array) -> Array:

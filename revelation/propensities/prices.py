@@ -49,6 +49,7 @@ def price_logging(log: Log[Any, Offers]) -> PriceLogging:
         refuse_follow_ups(log, model)
     label, size = model.label(sample.features, sample.action) + 1, model.chances.actions + 1
     exact = np.bincount(label, sample.weight * (2 * offers.exact[offers.ends[1]] - 1), size)[1:] > 0
+    suspect = None if suspect == model.reference.feature else suspect
     return PriceLogging(model, not offers.intervals, exact, made, suspect)
 
 

@@ -6,13 +6,18 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
+from scipy.special import gammaln
 
 from revelation.arrays import Array
-from revelation.propensities.cells import Cells, best_cells
-from revelation.propensities.cuts import MAX_LEAVES, Cuts, grow
-from revelation.propensities.evidence import ENOUGH, resolutions, saving, tally
-from revelation.propensities.scores import Scores, learn_scores, promising, target_of
+from revelation.propensities.cells import Cells, Levels, best_cells
+from revelation.propensities.cuts import MAX_LEAVES, Cuts, grow, halved
+from revelation.propensities.evidence import ENOUGH, ERROR_RATE, resolutions, saving, tally
+from revelation.propensities.overlap import Borders
+from revelation.propensities.scores import MAX_UNORDERED, Scores, learn_scores, promising, target_of
 from revelation.tables.encoding import Encoding
+
+#: Of a feature's levels that lack some action, so many of the largest are tested.
+_LARGEST = 8
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,49 @@ class Account:
     saving: float = 0.0
     #: Whether the action is a function of the features, which the strata only approximate.
     rule: bool = False
+    #: Whether the strata differ only in what some of them lack.
+    alike: bool = False
+
+    @property
+    def borders(self) -> Borders:
+        if self.strata.cuts.splits:
+            return Borders.SCORES if self.strata.scores else Borders.TREE
+        return Borders.ALIKE if self.alike else Borders.TABLE
+
+
+def with_lacking_level(
+    account: Account, features: pl.DataFrame, label: Array, weight: Array
+) -> Account:
+    """The constant, and a table of a few levels, show no spread of rates that could excuse one."""
+    cells = account.strata.cells
+    if account.rule or account.strata.cuts.splits or len(cells.levels) > 1:
+        return account
+    if cells.levels and len(cells.levels[0].values) > _LARGEST:
+        return account
+    named = features.select(cells.features) if cells.levels else features
+    return lacking_level(named, label, weight) or account
+
+
+def lacking_level(features: pl.DataFrame, label: Array, weight: Array) -> Account | None:
+    """The table of one feature, if a level lacks an action beyond chance, by Fisher's exact test.
+
+    With few rows or clusters the constant can win by log loss, though a level of
+    m rows has none of an action's k, which among n has the chance C(n − m, k) / C(n, k).
+    """
+    levels = [found for column in features if (found := Levels.learn(column, weight)).exact]
+    n, k = weight.sum(), np.bincount(label, weight)
+    for one in levels:
+        cell = np.unique(one(features[one.feature]), return_inverse=True)[1]
+        size = np.bincount(cell, weight)
+        kinds = np.bincount(tally(cell * len(k) + label, weight)[0] // len(k), None, len(size))
+        for at in np.argsort(-size * (kinds < np.count_nonzero(k)), kind="stable")[:_LARGEST]:
+            lacked = k[np.bincount(label[cell == at], weight[cell == at], len(k)) == 0]
+            others = n - size[at]
+            ways = gammaln(others + 1) - gammaln((others - lacked).clip(0) + 1)
+            log_chance = ways - gammaln(n + 1) + gammaln(n - lacked + 1)
+            if (log_chance < np.log(ERROR_RATE / len(levels) / len(size))).any():
+                return Account(Strata(Cells((one,))), alike=True)
+    return None
 
 
 def best_table(
@@ -138,11 +186,15 @@ def _tree(
         if learned.rule and not _equals_differ(features, label, weight):
             return Account(saving=learned.saving, rule=True)
         strata = replace(strata, scores=learned.scores)
-    cuts, cost = grow(strata.columns(features, len(label)), label, weight)
+    cut = strata.columns(features, len(label))
+    cuts, cost = grow(cut, label, weight)
     if not cuts.splits:
         return Account()
     if all(column < matrix.shape[1] for _, column, _ in cuts.splits):
         strata = replace(strata, scores=None)
+    else:
+        groups = resolutions(label, weight, (MAX_UNORDERED,))[0]
+        cuts = halved(cuts, cut, cut.shape[1] - matrix.shape[1], groups, weight)
     return Account(replace(strata, cuts=cuts), -cost)
 
 

@@ -22,6 +22,8 @@ def assignment(model: Model) -> str:
     if model.rule:
         named = [reference] if reference and chances.actions == 1 else model.drivers
         return f"by a rule on {_listed(named)}"
+    if np.count_nonzero(model.totals) == 1 and not reference:
+        return "the same for everybody"
     if "propensity" in model.upheld:
         return f"with the given {'densities' if model.density else 'probabilities'}"
     if not strata.constant and _settled(model) > 1 / 2:

@@ -42,7 +42,7 @@ def test_a_refusal_excludes_its_own_price():
 def test_rates_that_rise_are_pooled():
     curve = rv.demand_curve(table((10, 2, 4), (20, 3, 4), (30, 1, 4)))
     assert curve.npmle == approx([0.625, 0.625, 0.25])
-    assert not curve.notes
+    assert not any("contradict" in note for note in curve.notes)
 
 
 def test_no_sales_still_leave_doubt():

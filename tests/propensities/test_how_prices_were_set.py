@@ -231,7 +231,7 @@ def test_the_reference_is_stated_or_found(claim):
     columns = shop(lambda rng, c: (c["listed"] * rng.choice([0.9, 1.1], 4_000)).round(2))
     result = evaluated(columns, {"off": "listed * 0.9"}, **claim)
     assert result.diagnostics["reference"] == "listed"
-    assert "at random around listed" in said(result)
+    assert "at random around listed" in result.assignment
     assert result["off"].status == "identified"
 
 
@@ -285,3 +285,55 @@ def test_the_command_takes_the_statements(tmp_path, capsys):
     diagnostics = json.loads(capsys.readouterr().out)["diagnostics"]
     assert diagnostics["assignment"] == "at random around listed, within region"
     assert diagnostics["assignment_stated"]
+
+
+def barred(features, bad, price, **roles):
+    """Those who are `bad` never got 50, and would not have paid it. The others would."""
+    columns = {**features, "price": price, "revenue": price * (price < np.where(bad, 45, 55))}
+    named = [name for name in features if name != roles.get("cluster")]
+    log = rv.read_log(
+        columns, action="price", reward="revenue", features=named, reward_range=(0, 50), **roles
+    )
+    policy = rv.evaluate(log, 50).policies[0]
+    return policy.unsupported_share == approx(bad.mean(), abs=0.02)
+
+
+def test_rows_that_leak_past_a_learned_cutoff_are_no_overlap():
+    right = []
+    for random in map(np.random.default_rng, range(10, 16)):
+        x = random.normal(size=(6_000, 6))
+        bad = x.sum(axis=1) > np.quantile(x.sum(axis=1), 0.85)
+        price = 30 + 10 * random.integers(np.where(bad, 2, 3))
+        right.append(barred({f"x{at}": column for at, column in enumerate(x.T)}, bad, price))
+    assert all(right)
+
+
+@pytest.mark.parametrize("claim", [{}, {"randomised": True}])
+def test_a_region_left_out_of_a_test_by_store_is_found(claim):
+    store = np.repeat(np.arange(100), 40)
+    for random in map(np.random.default_rng, range(10, 15)):
+        price = 30 + 10 * random.integers(np.where(np.arange(100) < 30, 2, 3))[store]
+        features = {"north": (store < 30) * 1, "store": store}
+        assert barred(features, store < 30, price, cluster="store", **claim)
+
+
+@pytest.mark.parametrize(
+    ("counts", "recorded", "stands"),
+    [([3_040, 2_720, 2_240], 1 / 3, False), ([27_000, 26_700, 26_900], 0.33, True)],
+)
+def test_propensities_may_be_off_only_by_their_rounding(counts, recorded, stands):
+    table = {"a": [0, 1, 2], "r": [0, 1, 0], "n": counts, "p": [recorded] * 3}
+    log = rv.read_log(table, action="a", reward="r", count="n", propensity="p")
+    assert (rv.evaluate(log, 2).condition is None) == stands
+
+
+def test_weights_that_fall_a_little_short_widen_the_value_too():
+    """One customer in twenty, whom no feature marks, could not get 50 and would not pay it."""
+    table = {
+        "price": [30, 40, 50, 30, 40],
+        "bought": [1] * 5,
+        "p": [1 / 3] * 3 + [0.5] * 2,
+        "n": [2_533, 2_533, 2_533, 200, 200],
+    }
+    log = rv.read_log(table, price="price", bought="bought", count="n", propensity="p")
+    assert rv.evaluate(log, 50).policies[0].value.lower < 47.5

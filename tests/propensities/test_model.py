@@ -10,8 +10,9 @@ from revelation.propensities import wording
 from revelation.propensities.claims import Claims
 from revelation.propensities.evidence import ERROR_RATE
 from revelation.propensities.model import learn_actions, learn_prices
-from revelation.propensities.overlap import Counts, overlap
+from revelation.propensities.overlap import Borders, Counts, overlap
 from revelation.propensities.rows import Rows
+from revelation.propensities.strata import lacking_level
 
 
 def frame(features):
@@ -85,7 +86,9 @@ def test_the_overlap_test_tells_rare_from_impossible(closed, possible):
         rate = rng.uniform(0.05, 0.6, 1_000) * (rng.random(1_000) >= closed)
         hits = rng.binomial(12, rate)
         count = np.column_stack([12 - hits, hits]).ravel().astype(float)
-        chances = overlap(Counts(np.flatnonzero(count), count[count > 0]), 2, True, False, None)
+        chances = overlap(
+            Counts(np.flatnonzero(count), count[count > 0]), 2, True, Borders.TABLE, None
+        )
         right.append((chances.table()[:-1, 1] > 0).all() == possible)
     assert np.mean(right) >= 1 - 3 * ERROR_RATE
 
@@ -138,3 +141,14 @@ def test_many_actions_take_memory_by_the_row():
     rows = Rows(frame({"shop": shop.astype(str)}), action, np.ones(30_000))
     model = learn_actions(rows, lambda term: term(rows), Claims(), 100_000)
     assert len(model.chances.key) == 600
+
+
+@pytest.mark.parametrize(
+    ("rows", "levels", "actions"), [(12, 2, 2), (60, 3, 4), (100, 40, 3), (300, 100, 5)]
+)
+def test_a_level_that_lacks_an_action_by_chance_is_seldom_a_finding(rows, levels, actions):
+    found = []
+    for rng in map(np.random.default_rng, range(200)):
+        features = pl.DataFrame({"level": rng.integers(levels, size=rows).astype(str)})
+        found.append(lacking_level(features, rng.integers(actions, size=rows), np.ones(rows)))
+    assert np.mean([account is not None for account in found]) <= actions * ERROR_RATE

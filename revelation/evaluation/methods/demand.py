@@ -18,7 +18,7 @@ from revelation.estimators.estimator import Estimator, Setting
 from revelation.evaluation.checks import policy_dependence
 from revelation.evaluation.draws import Scores, Stream, normal, uniform
 from revelation.evaluation.fit import Fit, fitted
-from revelation.evaluation.ladder import Ladder
+from revelation.evaluation.ladder import Ladder, interval
 from revelation.evaluation.methods.method import Account, Method, Value
 from revelation.evaluation.options import Options
 from revelation.evaluation.policy_result import PolicyResult
@@ -189,6 +189,9 @@ class Demand(Method):
                 low, high = (self.posterior(ladder, scores).end(at).mean() for at in (0, 1))
                 added = gaps.central_place(ladder.sharp_terms.gap.pools.values) * (high - low)
                 value = replace(value.at(low + added), prior_part=added)
+        # Where the features explain the propensities, the model also covers whom the weights miss.
+        if self.fit.confounded and (doubts := self.doubts(ladder)):
+            value = value.reaching(interval(doubts, self.level))
         return value.inside(ladder.revealed_bounds(self.level))
 
     def loadings(self, ladder: Ladder) -> Scores:
@@ -259,7 +262,7 @@ class Demand(Method):
                 "rest on the doubly robust estimate. Add that as a feature to narrow the intervals."
             )
         yield from self.logging.notes(roles)
-        if roles.cluster:
+        if roles.cluster and fit.design_effect > 1.005:
             yield (
                 f"Rows that share a {roles.cluster} are alike: "
                 f"{fit.design_effect:.3g} rows are worth one independent row."

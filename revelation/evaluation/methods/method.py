@@ -66,6 +66,14 @@ class Value:
             lift = replace(lift, **asdict(Estimate.covering(gain, lift.lower, lift.upper)))
         return replace(self, value=value, lift=lift)
 
+    def reaching(self, wider: Bounds) -> Value:
+        """With an interval that covers that one too, and the lift's as much wider."""
+        value, lift = self.value, self.lift
+        down, up = min(wider.lower - value.lower, 0.0), max(wider.upper - value.upper, 0.0)
+        value = replace(value, lower=value.lower + down, upper=value.upper + up)
+        lift = lift and replace(lift, lower=lift.lower + down, upper=lift.upper + up)
+        return replace(self, value=value, lift=lift)
+
     def inside(self, outer: Bounds) -> Value:
         """Cut to that interval. If the estimate has to move, its draws and the lift move too."""
         value = self.value.inside(outer)
