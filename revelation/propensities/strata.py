@@ -73,13 +73,13 @@ class Account:
 def with_lacking_level(
     account: Account, features: pl.DataFrame, label: Array, weight: Array
 ) -> Account:
-    """The constant, and a table of a few levels, show no spread of rates that could excuse one."""
-    cells = account.strata.cells
-    if account.rule or account.strata.cuts.splits or len(cells.levels) > 1:
+    """The constant, or one feature of a few levels, shows no spread of rates to excuse a lack."""
+    used = account.strata.features
+    if account.rule or account.strata.scores or len(used) > 1:
         return account
-    if cells.levels and len(cells.levels[0].values) > _LARGEST:
+    if used and features[used[0]].n_unique() > _LARGEST:
         return account
-    named = features.select(cells.features) if cells.levels else features
+    named = features.select(used) if used else features
     return lacking_level(named, label, weight) or account
 
 
