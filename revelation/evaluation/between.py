@@ -50,7 +50,7 @@ def sale_rungs(method: Demand, prices: Array) -> list[Rungs]:
         low, high = whole[above], whole[below]
         ends = sales.posterior(low).end(0), sales.posterior(high).end(1)
         placed = low.sharp.placed and high.sharp.placed
-        place = sales.place(own, Scores.alone(sales.seed), placed)
+        place = sales.untried.place(own, Scores.alone(sales.seed), placed)
         centre = gaps.central_place(own.sharp_terms.gap.pools.values) if placed else 0.5
         drawn = Estimate.from_draws(ends[0] + place * (ends[1] - ends[0]), sales.level)
         point = np.mean(ends[0] + centre * (ends[1] - ends[0]))

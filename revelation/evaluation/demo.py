@@ -48,5 +48,9 @@ def run(seed: int = 0) -> Result:
         replace(policy, true_value=float(np.mean(price * (valuation >= price))))
         for policy, price in zip(result.policies, prices, strict=True)
     )
-    story = "This shop is simulated. It offered 20, 30, 40, 50 or 60 at random, and never 45."
+    story = (
+        "This shop is simulated. It offered 20, 30, 40, 50 or 60 at random, and never 45. Its "
+        "demand drops just past 40, which the log cannot show and the prior finds unlikely. So at "
+        "45, only the sharp bounds are safe."
+    )
     return replace(result, policies=tuple(known), notes=(*result.notes, story))

@@ -8,21 +8,20 @@ from functools import cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from revelation.arrays import Array
 from revelation.demand import gaps, npmle
-from revelation.demand.design import log_prices
 from revelation.demand.outcomes import DemandFit
 from revelation.estimators.estimator import Estimator, Setting
 from revelation.evaluation.checks import policy_dependence
-from revelation.evaluation.draws import Scores, Stream, normal, uniform
+from revelation.evaluation.draws import Scores
 from revelation.evaluation.fit import Fit, fitted
 from revelation.evaluation.ladder import Ladder, interval
 from revelation.evaluation.methods.method import Account, Method, Value
 from revelation.evaluation.options import Options
 from revelation.evaluation.policy_result import PolicyResult
 from revelation.evaluation.sums import Question, Reliance
+from revelation.evaluation.untried import Untried
 from revelation.evaluation.value import PosteriorValue, own_error, own_residual
 from revelation.logs.batch import BLOCK, pick
 from revelation.logs.log import Log, price_log
@@ -34,10 +33,6 @@ from revelation.tables.parts import add
 
 #: Rows × prices: the most in a log for which the 𝒮′ estimator is summed, and in one block.
 MAX_CELLS, _BLOCK_CELLS = 200_000_000, 2_000_000
-#: Keeps the exponential of a slope's draw finite.
-_STEEPEST = 20
-#: Enough customers to show the shape of their mean demand.
-_FEW = 256
 
 
 class Demand(Method):
@@ -141,42 +136,13 @@ class Demand(Method):
             return earned, earned - earned
         draws = posterior.end(0)
         if ladder.sharp.unsupported:
-            draws = draws + self.place(ladder, scores, ladder.sharp.placed) * (
-                posterior.end(1) - draws
-            )
+            place = self.untried.place(ladder, scores, ladder.sharp.placed)
+            draws = draws + place * (posterior.end(1) - draws)
         return draws, None if earned is None else draws - earned
 
-    def place(self, ladder: Ladder, scores: Scores, placed: bool) -> Array:
-        """Uniform, unless the log says at what prices the gaps lie."""
-        if not placed:
-            return ndtr(scores.gap)
-        gap, scale = ladder.sharp_terms.gap, self.fit.posterior.scale
-        drift, slope = gaps.DRIFT * scale("roughness"), np.ones(1)
-        if gap.carried.values.any():
-            # These draws are linear in the logarithm of the slope. Its likelihood is not.
-            moved = ladder.draws(gap.carried)
-            ratio = np.clip(moved / moved.mean(), 0, _STEEPEST)
-            slope = np.where(ratio > 1, np.exp(ratio - 1), ratio)
-        else:
-            drift = np.hypot(drift, scale("rise"))
-        turn = normal(self.seed, Stream.DRIFT)
-        chance = gaps.Chance(scores.gap, self._markets, slope * np.exp(drift * turn), turn)
-        return gaps.places(gap.pools.values, chance, scale("roughness"))
-
     @cached_property
-    def _markets(self) -> Array:
-        """Each draw's kind of market, as far as the slopes between the logged prices show it."""
-        sample, posterior = self._fitted_log.sample, self.fit.posterior
-        knots, chosen = posterior.design.knots, uniform(self.seed, Stream.MARKET)
-        if self.logging.fixed or not 3 <= len(knots) <= gaps.MOST_COMPARED:
-            return gaps.markets(knots[:0], knots[:0], knots[:0], chosen)
-        (ends, row), few = sample.rows.ends, sample.thinned(_FEW)
-        demands = posterior.demand(few.rows.features, len(few), knots[:, None])
-        demand = np.average(demands, axis=1, weights=few.weight)
-        at = np.searchsorted((knots[1:] + knots[:-1]) / 2, ends)
-        shares = np.bincount(at, sample.weight[row], len(knots)) / sample.weight.sum()
-        customers = shares * sample.customers / self.fit.design_effect
-        return gaps.markets(log_prices(knots, knots), demand, customers, chosen)
+    def untried(self) -> Untried:
+        return Untried(self.fit, self._fitted_log.sample, self.seed)
 
     def value(self, ladder: Ladder, scores: Scores) -> Value:
         value = Value.of(*self.draws(ladder, scores), self.level)
