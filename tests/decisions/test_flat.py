@@ -51,9 +51,9 @@ def test_when_nobody_buys_nothing_is_ranked():
 
 
 def test_a_price_that_never_sold_is_not_chosen_for_its_prior():
-    log = table((1, 10, 20), (1_000, 0, 3))
-    assert best(log, objective="mean", prices=[1, 1_000]).price == 1_000
-    assert best(log).price == 1
+    log = table((10, 10, 20), (15, 0, 3), margin="price - 9.9")
+    assert best(log, objective="mean", prices=[10, 15]).price == 15
+    assert best(log).price == 10
 
 
 def test_a_clear_peak_has_no_warning_and_no_curse(quarters):
