@@ -12,10 +12,12 @@ import sys
 import numpy as np
 
 import revelation as rv
-from benchmarks.markets import CLASSIC, GAPS, HELD_OUT, MARKETS, TUNING
+from benchmarks.held_out import HELD_OUT
+from benchmarks.markets import CLASSIC, GAPS, MARKETS, TUNING
 from benchmarks.tables import RESULTS, record
 
-GROUPS = {"classic": CLASSIC, "tuning": TUNING, "held out": HELD_OUT, "all": MARKETS}
+ALL = MARKETS | HELD_OUT
+GROUPS = {"classic": CLASSIC, "tuning": TUNING, "held out": HELD_OUT, "all": ALL}
 
 
 def answers(market, rows, seeds):
@@ -47,7 +49,7 @@ def scored(pairs):
 def identified(rows, seeds, names):
     table = {}
     for name in names:
-        found = list(answers(MARKETS[name], rows, seeds))
+        found = list(answers(ALL[name], rows, seeds))
         error, coverage, wide = scored([(p.value, value) for p, value, _ in found])
         _, lift_coverage, lift_wide = scored([(p.lift, lift) for p, _, lift in found])
         table[name] = {
@@ -97,7 +99,7 @@ def bounded(rows, seeds):
 
 
 if __name__ == "__main__":
-    rows, seeds, names = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:] or list(MARKETS)
+    rows, seeds, names = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:] or list(ALL)
     if names == ["gaps"]:
         record(f"gaps_{rows}", list(bounded(rows, seeds)))
     else:

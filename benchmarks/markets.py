@@ -1,8 +1,8 @@
 """Simulated markets whose true policy values are known. Needs NumPy only.
 
-`CLASSIC` has five normal features. `TUNING` and `HELD_OUT` vary what real logs vary; the priors
-were chosen on `CLASSIC` and `TUNING`, and `HELD_OUT` informed only the allowance for bias past
-50,000 rows. In `GAPS` no target price is logged.
+`CLASSIC` has five normal features, and `TUNING` varies what real logs vary. Models and priors are
+chosen on these two, which make up `MARKETS`. `HELD_OUT`, in `benchmarks.held_out`, informed no
+choice. In `GAPS` no target price is logged.
 """
 
 from __future__ import annotations
@@ -21,8 +21,12 @@ def normals(count):
 FIVE_NORMALS = normals(5)
 
 
+def size(x):
+    return len(next(iter(x.values())))
+
+
 def uniform(x, prices):
-    return np.full((len(x["x0"]), len(prices)), 1 / len(prices))
+    return np.full((size(x), len(prices)), 1 / len(prices))
 
 
 def classic_rules(x):
@@ -59,7 +63,7 @@ class Market:
 
     def policies(self, x):
         grid = self.prices if self.targets is None else self.targets
-        zero = np.zeros(len(x["x0"]))
+        zero = np.zeros(size(x))
         return {name: snap(zero + wanted, grid) for name, wanted in self.rules(x).items()}
 
     def log(self, rows, seed):
@@ -243,14 +247,12 @@ TUNING = {
         rules=log_rules,
     ),
     "one_percent": Market(evenly(7), one_percent, peaked(list_price, 20)),
-}
-HELD_OUT = {
     "thresholds": Market(evenly(16), thresholds, peaked(list_price, 14)),
     "many_cities": Market(evenly(11), many_cities, uniform, shoppers(80), shopper_rules),
     "three_types": Market(evenly(25), three_types, mostly(lambda x: 45 + 8 * x["x1"], 0.5)),
     "rival_price": Market(evenly(13), rival),
     "thirty_correlated": Market(evenly(7), dense, uniform, correlated),
 }
-MARKETS = {**CLASSIC, **TUNING, **HELD_OUT}
+MARKETS = {**CLASSIC, **TUNING}
 #: The market for timing: 5 features, 16 prices and 5 policies.
 TIMING = replace(CLASSIC["curved"], prices=evenly(16))

@@ -2,7 +2,8 @@
 
     PEERS/bin/python -m benchmarks.peers ROWS SEEDS [MARKET ...]
 
-It records their mean squared errors, for `benchmarks.accuracy` to read.
+It records their mean squared errors, for `benchmarks.accuracy` to read. The entries of markets
+that are not named are kept, so SEEDS must be the number that those were recorded with.
 
 Every reward model predicts a purchase from the features and the numeric price, which suits
 pricing better than obp's one-hot default. The direct method fits on all rows; the others are
@@ -22,9 +23,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
 
+from benchmarks.held_out import HELD_OUT
 from benchmarks.markets import MARKETS
 from benchmarks.tables import RESULTS
 
+ALL = MARKETS | HELD_OUT
 FOLDS = 3
 REWARD_MODELS = {
     "logit": lambda columns: make_pipeline(StandardScaler(), LogisticRegression()),
@@ -103,9 +106,22 @@ def errors(market, rows, seeds):
     return {peer: float(f"{np.mean(found):.5g}") for peer, found in squares.items()}
 
 
+def kept(stored, seeds, names):
+    """The recorded errors of the markets that will not be run."""
+    if not stored.exists():
+        return {}
+    found = json.loads(stored.read_text())
+    mse = {name: found["mse"][name] for name in ALL if name in found["mse"] and name not in names}
+    if mse and found["seeds"] != seeds:
+        sys.exit(f"{stored.name} has {found['seeds']} seeds: use as many, or run every market.")
+    return mse
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    rows, seeds, names = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:] or MARKETS
-    mse = {name: errors(MARKETS[name], rows, seeds) for name in names}
+    rows, seeds, names = int(sys.argv[1]), int(sys.argv[2]), sys.argv[3:] or ALL
+    stored = RESULTS / f"peers_{rows}.json"
+    mse = kept(stored, seeds, names) | {name: errors(ALL[name], rows, seeds) for name in names}
+    mse = {name: mse[name] for name in ALL if name in mse}
     found = json.dumps({"rows": rows, "seeds": seeds, "mse": mse}, indent=1)
-    (RESULTS / f"peers_{rows}.json").write_text(found + "\n")
+    stored.write_text(found + "\n")
