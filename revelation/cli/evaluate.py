@@ -1,7 +1,10 @@
 """The commands that evaluate policies and draw demand."""
 
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 import revelation as rv
 from revelation.cli.flags import Json, LogFile, Policies, Seed, SharedFlags, policies, split
@@ -9,24 +12,44 @@ from revelation.cli.general import GeneralFlags
 from revelation.cli.output import FileFlags, show
 
 
+@Parameter(name="*", group="The question")
+@dataclass(frozen=True, kw_only=True)
+class QuestionFlags:
+    """
+    Parameters
+    ----------
+    baseline
+        The policy that lifts are measured from, such as today's price, or the name of a --policy.
+        Default: the logging policy.
+    volume
+        How many customers, or offers, the total lift is for.
+    """
+
+    baseline: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    volume: float | None = None
+
+
 def evaluate(
     file: LogFile,
     /,
     *,
     policy: Policies,
+    question: QuestionFlags = QuestionFlags(),
     general: GeneralFlags = GeneralFlags(),
     files: FileFlags = FileFlags(),
     shared: SharedFlags = SharedFlags(),
 ) -> None:
     """Estimate what each policy would earn, and how much of that the log identifies."""
     files.check(file, shared.model.fit)
-    result = evaluated(file, policy, general, shared)
+    result = evaluated(file, policy, general, shared, **asdict(question))
     show(result, shared.json)
     files.write(result)
 
 
-def evaluated(file: Path, policy: list[str], general: GeneralFlags, shared: SharedFlags) -> Any:
-    options = shared.options() | general.options()
+def evaluated(
+    file: Path, policy: list[str], general: GeneralFlags, shared: SharedFlags, **asked: Any
+) -> Any:
+    options = shared.options() | general.options() | asked
     return rv.evaluate(shared.log.read(file, **general.keywords()), policies(policy), **options)
 
 

@@ -14,7 +14,7 @@ from revelation.decisions.policy import PricePolicy
 from revelation.decisions.recommendation import OBJECTIVES, PERSONALISED, Recommendation
 from revelation.decisions.selection_bias import discounted
 from revelation.errors import InputError
-from revelation.evaluation.evaluate import answer
+from revelation.evaluation.answer import answer
 from revelation.evaluation.fit import Families, Fit, Inference
 from revelation.evaluation.methods.demand import Demand
 from revelation.evaluation.options import Options

@@ -16,7 +16,7 @@ from revelation.decisions.preposterior import rehearse
 from revelation.decisions.variants import settings
 from revelation.errors import InputError
 from revelation.estimators.intervals import Estimate
-from revelation.evaluation.evaluate import answer
+from revelation.evaluation.answer import answer
 from revelation.evaluation.fit import Families, Fit, Inference
 from revelation.evaluation.methods.demand import Demand
 from revelation.evaluation.options import Options

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from revelation.arrays import Array
-from revelation.evaluation.evaluate import answer
+from revelation.evaluation.answer import answer
 from revelation.evaluation.methods.demand import Demand
 from revelation.evaluation.options import Options
 from revelation.evaluation.result import Result
@@ -78,4 +78,6 @@ def rehearse(
     )
     revelation = replace(now.log.revelation, tariff=replace(tariff, roles=roles))
     policies = {n: rule[at] if isinstance(rule, np.ndarray) else rule for n, rule in rules.items()}
-    return answer(Demand(Log(revelation, roles, InMemory(pooled)), options), policies)
+    return answer(
+        Demand(Log(revelation, roles, InMemory(pooled)), options), policies, conversion=False
+    )

@@ -22,6 +22,7 @@ from revelation.demand.likelihood import SHORT, customers, padded
 from revelation.demand.posterior import DRAWS, Component
 from revelation.estimators.intervals import Estimate
 from revelation.evaluation.draws import Stream, uniform
+from revelation.evaluation.lift import Comparison
 from revelation.evaluation.policy_result import Lift
 from revelation.evaluation.result import Result
 from revelation.processes.kinds.valuations import PriceLog
@@ -97,10 +98,11 @@ def discounted(result: Result, curses: Mapping[str, float], seed: int) -> Result
             cut = 2 * uniform(seed, Stream.SELECTION)[rank] * curses[policy.name]
             room = value - min(value.min(), 0.0)
             drawn[..., at] -= np.minimum(cut, np.sort(room, axis=None)[rank])
-        policies[at] = replace(
-            policy,
-            value=Estimate.from_draws(draws["value"][..., at], level),
-            lift=policy.lift and Lift.from_draws(draws["lift"][..., at], level),
-        )
+        policy = replace(policy, value=Estimate.from_draws(draws["value"][..., at], level))
+        if policy.lift:
+            lift, earned = draws["lift"][..., at], value - result.draws["lift"][..., at]
+            compared = Comparison(Lift.from_draws(lift, level), policy.lift_bounds, lift, earned)
+            policy = compared.given_to(policy, result.baseline_value, result.volume, level)
+        policies[at] = policy
     diagnostics = {**result.diagnostics, "winners_curse": dict(curses)}
     return replace(result, policies=tuple(policies), draws=draws, diagnostics=diagnostics)

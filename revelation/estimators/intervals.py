@@ -89,6 +89,11 @@ class Mean:
         """The estimate, moved into the possible range."""
         return float(min(max(self.estimate, self.least), self.most))
 
+    @property
+    def spread(self) -> float:
+        """A standard error that holds for few events too: the wider side of a one-sd interval."""
+        return max(self.point - self.lower(ndtr(-1)), self.upper(ndtr(-1)) - self.point)
+
     def lower(self, tail: float) -> float:
         """A limit that the truth falls under with probability about `tail`.
 

@@ -6,21 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from revelation.estimators.catalogue import ESTIMATORS
-from revelation.estimators.estimator import Estimator, Evidence, NotComputable
-from revelation.estimators.intervals import Estimate
-from revelation.evaluation.draws import CHAINS
-from revelation.evaluation.ladder import Ladder
-from revelation.evaluation.methods.method import Method, Value
-from revelation.evaluation.options import Options, positive
-from revelation.evaluation.policy_result import PolicyResult
+from revelation.evaluation.answer import answer
+from revelation.evaluation.methods.method import Method
+from revelation.evaluation.options import Options, checked_volume, positive
 from revelation.evaluation.result import Result
 from revelation.keywords import known_keywords
 from revelation.logs.log import Log, checked
-from revelation.logs.policies import Policy, named
+from revelation.logs.policies import baseline_of, named
 from revelation.processes.kinds.slates import Slates
 from revelation.processes.kinds.unordered import Unordered
 from revelation.processes.kinds.valuations import Valuations
@@ -34,6 +28,8 @@ def evaluate(
     log: Log[Any, Any],
     policies: Mapping[str, Any] | Sequence[Any] | ArrayLike | Callable[..., Any],
     *,
+    baseline: Any = None,
+    volume: float | None = None,
     level: float = 0.95,
     seed: int = 0,
     family: Families | None = None,
@@ -55,6 +51,9 @@ def evaluate(
     Args:
         log: From `read_log`, `Process.simulate` or `Process.log`.
         policies: A dict from names to policies, a list of policies, or one policy.
+        baseline: The policy that each lift is measured from, such as today's price, or the name
+            of one of `policies`. Default: the logging policy.
+        volume: How many customers, or offers, each `total_lift` is for.
         level: The coverage of every interval.
         seed: The same seed gives the same answer.
         family: For prices, a demand family's name, a NumPyro model of your own, or several.
@@ -91,41 +90,12 @@ def evaluate(
         shrinkage=positive(shrinkage, "shrinkage"),
         switch=positive(switch, "switch"),
     )
-    rules = named(policies)
-    return answer(_method(checked(log), rules, options), rules)
+    rules, volume = named(policies), checked_volume(volume)
+    every = [*rules.values(), *([] if baseline is None else [baseline_of(baseline, rules).rule])]
+    return answer(_method(checked(log), every, options), rules, baseline, volume)
 
 
-def answer(method: Method, rules: Mapping[str, Any]) -> Result:
-    """Check the policies, sum over the log, and climb each policy's ladder."""
-    policies = {name: method.checked(Policy(name, rule)) for name, rule in rules.items()}
-    questions = list(map(method.question, policies.values()))
-    setting = method.setting()
-    estimators = [estimator(setting) for estimator in ESTIMATORS]
-    ladders = list(method.ladders(questions, estimators))
-    values = method.values(ladders)
-    results = [_result(method, estimators, *pair) for pair in zip(ladders, values, strict=True)]
-    account = method.account(ladders, results)
-    draws = {"value": [value.draws for value in values]}
-    if values[0].lift:
-        draws["lift"] = [np.asarray(value.lift_draws) for value in values]
-    return Result(
-        rows=method.log.rows,
-        level=method.level,
-        policies=tuple(results),
-        method=method.name,
-        logging_value=method.logging_value(ladders[0]),
-        assumptions=account.assumptions,
-        notes=(*method.log.notes, *account.notes),
-        diagnostics=account.diagnostics,
-        draws={key: np.transpose(d).reshape(CHAINS, -1, len(d)) for key, d in draws.items()},
-        log=method.log,
-        fit=method.fit,
-        targets=dict(rules),
-        inclusion=method.inclusion(policies),
-    )
-
-
-def _method(log: Log[Any, Any], rules: Mapping[str, Any], options: Options) -> Method:
+def _method(log: Log[Any, Any], rules: Sequence[Any], options: Options) -> Method:
     """By what the revelation's outcome model is. Each loads only its own heavy libraries."""
     if isinstance(log.revelation, Slates):
         from revelation.evaluation.methods.slots import Slots
@@ -144,57 +114,12 @@ def _method(log: Log[Any, Any], rules: Mapping[str, Any], options: Options) -> M
     return Demand(log, options)
 
 
-def _asks_of_demand(log: Log[Any, Any], rules: Mapping[str, Any], options: Options) -> bool:
+def _asks_of_demand(log: Log[Any, Any], rules: Sequence[Any], options: Options) -> bool:
     """Whether a pricing process's log gets an option, or a price, that only a price log takes."""
     if options.prior is not None or not hasattr(log.process, "as_prices"):
         return False
     listed = [*log.process.actions, "uniform"]
-    unlisted = (isinstance(rule, Real | str) and rule not in listed for rule in rules.values())
+    unlisted = (isinstance(rule, Real | str) and rule not in listed for rule in rules)
     return any(unlisted) or not {"family", "prior_scales", "inference", "fit"}.isdisjoint(
         options.given
     )
-
-
-def _result(
-    method: Method, estimators: Sequence[Estimator], ladder: Ladder, value: Value
-) -> PolicyResult:
-    verdict, policy, weight = method.verdict(ladder), ladder.question.policy, ladder.terms.weight
-    evidence = Evidence(
-        level=method.level,
-        limits=ladder.limits,
-        sharp=ladder.terms.sharp,
-        bounds=verdict.bounds,
-        weight=weight,
-        obstacle=method.obstacle(ladder),
-        time_uniform=method.time_uniform(ladder),
-        variance=float(value.draws.var()),
-        prior_part=value.prior_part,
-    )
-    estimates = {
-        estimator.name: _estimate(estimator, terms, evidence)
-        for estimator, terms in zip(estimators, ladder.terms.estimators, strict=True)
-        if terms is not None
-    }
-    weighted = weight and not evidence.obstacle and not policy.on_policy
-    return PolicyResult(
-        name=policy.name,
-        status="bounded" if verdict.reason else "identified",
-        value=value.value,
-        lift=value.lift,
-        bounds=verdict.bounds,
-        revealed_bounds=ladder.revealed_bounds(method.level),
-        estimators={n: e if isinstance(e, Estimate) else None for n, e in estimates.items()}
-        or None,
-        not_computable={n: e.reason for n, e in estimates.items() if isinstance(e, NotComputable)},
-        unsupported_share=verdict.unsupported,
-        reason=verdict.reason,
-        effective_sample_size=weight.effective_size if weight and weighted else None,
-        notes=(*ladder.question.notes, *verdict.notes),
-        true_value=method.true_value(ladder),
-    )
-
-
-def _estimate(estimator: Estimator, terms: Any, evidence: Evidence) -> Estimate | NotComputable:
-    if estimator.needs_weights and evidence.obstacle:
-        return NotComputable(evidence.obstacle)
-    return terms if isinstance(terms, NotComputable) else estimator.estimate(terms, evidence)

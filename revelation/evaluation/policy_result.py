@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from revelation.estimators.intervals import Bounds, Estimate
 
 @dataclass(frozen=True)
 class Lift(Estimate):
-    """A policy's value minus the logging policy's."""
+    """A policy's value minus the baseline's."""
 
     probability_positive: float
 
@@ -26,7 +26,7 @@ class Lift(Estimate):
 
 @dataclass(frozen=True)
 class PolicyResult:
-    """One policy's ladder. Amounts are rewards per customer."""
+    """One policy's ladder. Amounts are rewards per row, which is the result's `unit`."""
 
     name: str
     status: Literal["identified", "bounded"]
@@ -46,3 +46,14 @@ class PolicyResult:
     notes: tuple[str, ...] = ()
     #: Known only in a simulation.
     true_value: float | None = None
+    #: The sharp bounds of the lift.
+    lift_bounds: Bounds | None = None
+    #: The lift over the size of the baseline's value; None where that may be zero.
+    relative_lift: Estimate | None = None
+    #: The lift times the result's `volume`.
+    total_lift: Estimate | None = None
+    #: In a price log, the share who buy.
+    conversion: Estimate | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "notes": list(self.notes)}

@@ -46,6 +46,12 @@ class Result(Displayed):
     targets: Mapping[str, Any] = field(default_factory=dict)
     #: From a policy's name to an array with a line (estimate, lower, upper) for each row.
     inclusion: Callable[[str], Array] | None = None
+    #: The ladder of the policy that each lift is measured from; None for the logging policy.
+    baseline: PolicyResult | None = None
+    #: What each `total_lift` is for.
+    volume: float | None = None
+    #: In a log of single offers, the share who bought.
+    logging_conversion: Estimate | None = None
 
     def __getitem__(self, name: str) -> PolicyResult:
         for policy in self.policies:
@@ -53,6 +59,11 @@ class Result(Displayed):
                 return policy
         names = ", ".join(repr(policy.name) for policy in self.policies)
         raise InputError(f"There is no policy named {name!r}. The policies are {names}.")
+
+    @property
+    def baseline_value(self) -> Estimate | None:
+        """What each lift is measured from."""
+        return self.baseline.value if self.baseline else self.logging_value
 
     @property
     def assignment(self) -> str | None:
@@ -85,7 +96,10 @@ class Result(Displayed):
             "method": self.method,
             "assignment": self.assignment,
             "condition": self.condition,
-            "policies": [{**asdict(p), "notes": list(p.notes)} for p in self.policies],
+            "policies": [policy.to_dict() for policy in self.policies],
+            "baseline": self.baseline and self.baseline.to_dict(),
+            "volume": self.volume,
+            "logging_conversion": self.logging_conversion and asdict(self.logging_conversion),
             "logging_value": asdict(self.logging_value) if self.logging_value else None,
             "notes": list(self.notes),
             "diagnostics": dict(self.diagnostics),

@@ -72,9 +72,8 @@ class Pass:
 
         def summed(numbered: tuple[int, tuple[Rows, Batch]]) -> list[Moments]:
             number, (rows, batch) = numbered
-            terms = self._terms(
-                batch, [pick(choice, rows) for choice in choices], pick(logged, rows)
-            )
+            own = [pick(choice, rows) for choice in choices]
+            terms = self.terms(batch, own, pick(logged, rows), self.outcomes.at(batch))
             return [batch.moments(record, (place, number)) for record in terms]
 
         return reduce(add, each(summed, enumerate(part.blocks(self.block)), "Summing over rows"))
@@ -92,8 +91,9 @@ class Pass:
                 batch, question.policy, choice, logging, support, outcomes, sharp, weighted
             )
 
-    def _terms(self, batch: Batch, choices: Sequence[Any], logged: Any) -> Iterator[Terms[Any]]:
-        outcomes = self.outcomes.at(batch)
+    def terms(
+        self, batch: Batch, choices: Sequence[Any], logged: Any, outcomes: Any
+    ) -> Iterator[Terms[Any]]:
         baseline = self.revelation.baseline(batch, logged, outcomes)
         for choice, known in zip(choices, self.nuisances(batch, choices, outcomes), strict=True):
             yield Terms(

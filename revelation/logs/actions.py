@@ -204,6 +204,24 @@ def mixed(instead: Array, rule: Probabilities) -> Probabilities:
     return Probabilities.of(shares.reshape(rows, width))
 
 
+def common(rule: Rule, other: Rule, rows: int) -> tuple[Rule, Array]:
+    """The law of the action given that two rules agree, and for each row Σₐ min(rule, other).
+
+    Two actions that the log does not know may differ, so they never agree.
+    """
+    for sure, second in ((rule, other), (other, rule)):
+        if isinstance(sure, Chosen):
+            return sure, second.at(slice(None), sure.action) * (sure.action < sure.size)
+    assert isinstance(rule, Probabilities)
+    assert isinstance(other, Probabilities)
+    lines = 1 if rule.line is other.line is None else rows
+    shares = np.minimum(rule.table(lines), other.table(lines))
+    shares[:, -1] = 0.0
+    agreed = shares.sum(axis=1)
+    given = Probabilities.of(shares / np.maximum(agreed, 1e-300)[:, None])
+    return given, np.broadcast_to(agreed, rows)
+
+
 def check_cells(rows: int, actions: int, what: str) -> None:
     if rows * actions > MAX_CELLS:
         raise InputError(

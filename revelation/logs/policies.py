@@ -46,6 +46,13 @@ def named(policies: Any) -> dict[str, Any]:
     return uniquely_named(pairs)
 
 
+def baseline_of(baseline: Any, policies: Mapping[str, Any]) -> Policy:
+    """Text that names one of the policies means that one. Any other is named by its text."""
+    if isinstance(baseline, str) and baseline in policies:
+        return Policy(baseline, policies[baseline])
+    return Policy(str(baseline) if isinstance(baseline, str | Real) else "baseline", baseline)
+
+
 def uniquely_named(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Refuse no policy at all, and two of one name."""
     if not pairs:

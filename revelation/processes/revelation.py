@@ -123,6 +123,17 @@ class Baseline(NamedTuple, Generic[T]):
     sale: T = 0.5  # type: ignore[assignment]
 
 
+class Netted(NamedTuple):
+    """A policy and its baseline, less whatever must cancel in the difference of their values."""
+
+    #: The two choices, for the low end of that difference and then the high one; or once for both.
+    ends: tuple[tuple[Any, ...], ...]
+    #: The probability that both take the same action.
+    agreed: Term
+    #: Doubt that both choices still carry, and that cancels: in revealed bounds, and in sharp ones.
+    cancelled: tuple[Term, Term] = (0.0, 0.0)
+
+
 class Revelation(Kind, ABC, Generic[B, C]):
     """What an action reveals. A finite process says it by matrix, and prices in closed form."""
 
@@ -175,6 +186,10 @@ class Revelation(Kind, ABC, Generic[B, C]):
         self, batch: B, choice: C, support: Any, outcomes: Any
     ) -> tuple[Sharp[Term] | None, Weighted | None]:
         """`support` is the logging policy's for the batch, and `outcomes` the outcome model's."""
+
+    def netted(self, batch: B, choice: C, baseline: C, support: Any, outcomes: Any) -> Netted:
+        """`support` is None where rows can stand only for themselves."""
+        return Netted(((choice, baseline),), 0.0)
 
     def logged(self, part: B) -> Any:
         """Whatever `baseline` needs that takes the whole part to find."""

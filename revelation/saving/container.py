@@ -18,7 +18,7 @@ from revelation.display import printable
 from revelation.errors import InputError
 from revelation.tables.writing import Place, atomic
 
-VERSION = 2
+VERSION = 3
 #: Fletcher's checksum makes a damaged file fail to open, rather than give other numbers.
 _PACKED = {"zlib": True, "shuffle": True, "fletcher32": True, "_FillValue": None}
 

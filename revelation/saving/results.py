@@ -39,6 +39,9 @@ def restore(saved: dict[str, Any], draws: dict[str, Array]) -> Result:
         diagnostics=saved["diagnostics"],
         draws=draws,
         targets=dict(saved["rules"]),
+        baseline=_policy(saved["baseline"]) if saved.get("baseline") else None,
+        volume=saved.get("volume"),
+        logging_conversion=_estimate(saved.get("logging_conversion")),
     )
 
 
@@ -80,6 +83,10 @@ def _policy(saved: dict[str, Any]) -> PolicyResult:
         effective_sample_size=saved["effective_sample_size"],
         notes=tuple(saved["notes"]),
         true_value=saved["true_value"],
+        lift_bounds=_bounds(saved["lift_bounds"]) if saved.get("lift_bounds") else None,
+        relative_lift=_estimate(saved.get("relative_lift")),
+        total_lift=_estimate(saved.get("total_lift")),
+        conversion=_estimate(saved.get("conversion")),
     )
 
 

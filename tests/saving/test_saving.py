@@ -58,7 +58,7 @@ def test_a_result_opens_whole(request, path, kind):
     assert_same(opened.draws, result.draws)
     assert_same(opened.fit, result.fit)
     tree = xr.load_datatree(path)
-    assert tree.attrs["format_version"] == 2
+    assert tree.attrs["format_version"] == 3
     assert len(arviz_stats.summary(tree, var_names=["value"], kind="stats")) == 3
 
 
@@ -160,8 +160,8 @@ def test_a_file_that_is_not_ours_or_is_damaged(bandit, path):
     whole = path.read_bytes()
     with h5py.File(path, "r+") as file:
         at = file["posterior/value"].id.get_chunk_info(0).byte_offset + 100
-        file.attrs["format_version"] = 3
-    with pytest.raises(rv.InputError, match="format version 3"):
+        file.attrs["format_version"] = 4
+    with pytest.raises(rv.InputError, match="format version 4"):
         rv.load(path)
     flipped = whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]
     foreign = bytes(xr.Dataset({"a": 1}).to_netcdf(engine="h5netcdf"))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from copy import copy
+from dataclasses import asdict, replace
 from functools import cached_property, partial, reduce
 from typing import Any
 
@@ -13,13 +14,17 @@ from revelation.arrays import Array
 from revelation.demand import gaps, npmle
 from revelation.demand.outcomes import DemandFit
 from revelation.estimators.estimator import Estimator, Setting
+from revelation.estimators.intervals import Estimate
 from revelation.evaluation.checks import policy_dependence
+from revelation.evaluation.difference import DifferencePass
 from revelation.evaluation.draws import Scores
 from revelation.evaluation.fit import Fit, fitted
 from revelation.evaluation.ladder import Ladder, interval
+from revelation.evaluation.lift import Comparison, corrected
 from revelation.evaluation.methods.method import Account, Method, Value
 from revelation.evaluation.options import Options
-from revelation.evaluation.policy_result import PolicyResult
+from revelation.evaluation.policy_result import Lift, PolicyResult
+from revelation.evaluation.revealed import Ends
 from revelation.evaluation.sums import Question, Reliance
 from revelation.evaluation.untried import Untried
 from revelation.evaluation.value import PosteriorValue, own_error, own_residual
@@ -27,12 +32,14 @@ from revelation.logs.batch import BLOCK, pick
 from revelation.logs.log import Log, price_log
 from revelation.logs.offers import Offers
 from revelation.logs.policies import Policy
-from revelation.processes.kinds.valuations import PriceLog, Valuations
+from revelation.processes.kinds.valuations import Priced, PriceLog, Valuations
 from revelation.progress import track
 from revelation.tables.parts import add
 
 #: Rows × prices: the most in a log for which the 𝒮′ estimator is summed, and in one block.
 MAX_CELLS, _BLOCK_CELLS = 200_000_000, 2_000_000
+#: A lift is cut to its bounds' interval at this level, at which the cut costs no coverage.
+_SURELY = 0.999
 
 
 class Demand(Method):
@@ -54,7 +61,7 @@ class Demand(Method):
 
     def on(self, log: PriceLog) -> Demand:
         """The same fit, summed over other rows or with another margin."""
-        other = Demand(self._fitted_log, self.options)
+        other = copy(self)
         other.log, other.fit = log, self.fit
         return other
 
@@ -87,10 +94,30 @@ class Demand(Method):
                 "on the doubly robust estimate. Add that as a feature to narrow the interval."
             )
         policy = replace(policy, follows=dependence.follows)
-        if policy.follows and not self.logging.fixed:
-            job = partial(_transfers, self.log.revelation, self.logging, policy)
-            policy = replace(policy, totals=self.log.parts.sum(job))
-        return Question(policy, reliance, tuple(notes))
+        return self.totalled(Question(policy, reliance, tuple(notes)))
+
+    def totalled(self, question: Question) -> Question:
+        """With the totals over this log on which the weights of a following policy depend."""
+        policy = question.policy
+        if policy.on_policy or not policy.follows or self.logging.fixed:
+            return question
+        job = partial(_transfers, self.log.revelation, self.logging, policy)
+        return replace(question, policy=replace(policy, totals=self.log.parts.sum(job)))
+
+    def netted_totals(self, job: DifferencePass) -> Any:
+        follows = any(question.policy.follows for question in job.questions)
+        if not follows or self.logging.fixed:
+            return None
+        return self.log.parts.sum(partial(_netted_transfers, job))
+
+    def conversions(self, ladders: Sequence[Ladder]) -> list[Estimate | None]:
+        sales, scores = self.counting_sales(), Scores.alone(self.seed)
+        questions = [sales.totalled(_counting(ladder.question)) for ladder in ladders]
+        counted = list(sales.ladders(questions))
+        return [
+            *(sales.value(one, scores).value for one in counted),
+            sales.logging_value(counted[0]),
+        ]
 
     def _reliance(self, follows: bool, unseen: bool) -> Reliance:
         """Without the model, only weights can correct for what it misses. They need recorded
@@ -159,6 +186,20 @@ class Demand(Method):
         if self.fit.confounded and (doubts := self.doubts(ladder)):
             value = value.reaching(interval(doubts, self.level))
         return value.inside(ladder.revealed_bounds(self.level))
+
+    def modelled(
+        self, comparison: Comparison, draws: Array, values: Sequence[Value], ends: Sequence[Ends]
+    ) -> Comparison:
+        """The difference of the two posteriors, which cannot leave the lift's sharp bounds."""
+        moved, possible = corrected(draws, comparison.draws, ends[0]), interval(ends, _SURELY)
+        point = values[0].value.estimate - values[1].value.estimate + np.mean(moved - draws)
+        moved = np.clip(moved, possible.lower, possible.upper)
+        drawn, bounds = Lift.from_draws(moved, self.level), comparison.bounds
+        lower, upper = drawn.lower, drawn.upper
+        if self.fit.confounded and bounds and len(ends) > 1:
+            lower, upper = min(lower, bounds.lower), max(upper, bounds.upper)
+        estimate = Estimate.covering(np.clip(point, possible.lower, possible.upper), lower, upper)
+        return replace(comparison, lift=replace(drawn, **asdict(estimate)), draws=moved)
 
     def loadings(self, ladder: Ladder) -> Scores:
         terms, sharp = ladder.sharp_terms, ladder.sharp
@@ -233,6 +274,27 @@ class Demand(Method):
                 f"Rows that share a {roles.cluster} are alike: "
                 f"{fit.design_effect:.3g} rows are worth one independent row."
             )
+
+
+def _counting(question: Question) -> Question:
+    """An array or a function was read once, with its margins."""
+    if not isinstance(rule := question.policy.rule, Priced):
+        return question
+    sales = rule._replace(margin=np.ones(len(rule.price)))
+    return replace(question, policy=replace(question.policy, rule=sales))
+
+
+def _netted_transfers(job: DifferencePass, part: Offers) -> Any:
+    revelation: Any = job.revelation
+    choices = [revelation.choice(part, question.policy) for question in job.questions]
+
+    def summed(rows: Any, batch: Offers) -> Any:
+        assert job.logging
+        support = job.logging.support(batch)
+        ends = job.netted(batch, [pick(choice, rows) for choice in choices], None).ends
+        return [[revelation.transfers(batch, own, support) for own in pair] for pair in ends]
+
+    return reduce(add, (summed(*block) for block in part.blocks()))
 
 
 def _transfers(revelation: Valuations, logging: Any, policy: Policy, part: Offers) -> Any:

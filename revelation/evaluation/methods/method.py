@@ -15,8 +15,10 @@ from revelation.display import percent
 from revelation.errors import InputError
 from revelation.estimators.estimator import Estimator, Setting
 from revelation.estimators.intervals import Bounds, Estimate
+from revelation.evaluation.difference import Difference, DifferencePass
 from revelation.evaluation.draws import DRAWS, Scores, in_order_of
 from revelation.evaluation.ladder import Ladder, interval
+from revelation.evaluation.lift import NO_LIFT, Comparison, as_point
 from revelation.evaluation.options import Options
 from revelation.evaluation.policy_result import Lift, PolicyResult
 from revelation.evaluation.revealed import Ends
@@ -180,8 +182,7 @@ class Method(ABC):
             notes.append(
                 "No row took its action, though any could have, so the bounds say little yet."
             )
-        middle = (bounds.low + bounds.high) / 2
-        return Verdict(replace(bounds, low=middle, high=middle), 0.0, None, tuple(notes))
+        return Verdict(as_point(bounds), 0.0, None, tuple(notes))
 
     def obstacle(self, ladder: Ladder) -> str | None:
         """Why the importance weights cannot be used, if they cannot."""
@@ -204,16 +205,74 @@ class Method(ABC):
 
     def value(self, ladder: Ladder, scores: Scores) -> Value:
         draws, lift_draws = self.draws(ladder, scores)
-        ends, lift = [ladder.sharp.ends, *self.doubts(ladder)], None
-        if ladder.baseline and lift_draws is not None:
-            earned = ladder.baseline.average
-            lifts = interval(
-                [(low.less(earned), high.less(earned)) for low, high in ends], self.level
-            )
-            middle = (0.0, 0.0, 0.0) if ladder.question.policy.on_policy else _middle(lifts)
-            lift = Lift(*middle, probability_positive=float(np.mean(lift_draws > 0)))
+        lift = None
+        if lift_draws is not None:
+            lift = Lift(*_middle(self.lift_bounds(ladder)), float(np.mean(lift_draws > 0)))
         value = Estimate(*_middle(self.verdict(ladder).bounds))
         return Value(value, draws, lift, lift_draws)
+
+    def lift_bounds(self, ladder: Ladder) -> Bounds:
+        """Against the logging policy, whose value is the mean reward."""
+        assert ladder.baseline
+        if ladder.question.policy.on_policy:
+            return NO_LIFT
+        earned, ends = ladder.baseline.average, [ladder.sharp.ends, *self.doubts(ladder)]
+        bounds = interval([(low.less(earned), high.less(earned)) for low, high in ends], self.level)
+        return bounds if ladder.sharp.unsupported else as_point(bounds)
+
+    def against_logging(self, ladder: Ladder, value: Value) -> Comparison | None:
+        if value.lift is None:
+            return None
+        draws, lift = self.draws(ladder, Scores.alone(self.seed))
+        assert lift is not None
+        return Comparison(value.lift, self.lift_bounds(ladder), lift, draws - lift)
+
+    def against(self, ladders: Sequence[Ladder], values: Sequence[Value]) -> Comparison | None:
+        """The first of two policies against the second."""
+        if ladders[1].question.policy.on_policy:
+            return self.against_logging(ladders[0], values[0])
+        scores = Scores.joint(list(map(self.loadings, ladders)), self.seed)
+        joint = [self.draws(*pair)[0] for pair in zip(ladders, scores, strict=True)]
+        own, baseline = (d - d.mean() + v.draws.mean() for d, v in zip(joint, values, strict=True))
+        difference = self.difference([ladder.question for ladder in ladders])
+        if difference.none:
+            return Comparison.of_equals(baseline)
+        ends = [difference.ends(lambda ladder: ladder.sharp.ends)]
+        if any(map(self.doubts, difference.ladders[0])):
+            ends.append(difference.ends(lambda one: [one.sharp.ends, *self.doubts(one)][-1]))
+        bounds = interval(ends, self.level)
+        draws = between(ends[-1], difference.ladders[0][0], Scores.alone(self.seed), self.seed)
+        comparison = Comparison(
+            Lift(*_middle(bounds), float(np.mean(draws > 0))),
+            bounds if any(ladder.sharp.unsupported for ladder in ladders) else as_point(bounds),
+            in_order_of(draws, own - baseline),
+            baseline,
+        )
+        return self.modelled(comparison, own - baseline, values, ends)
+
+    def modelled(
+        self, comparison: Comparison, draws: Array, values: Sequence[Value], ends: Sequence[Ends]
+    ) -> Comparison:
+        """A comparison from the bounds alone, with what a prior adds: `draws` are the lift's."""
+        return comparison
+
+    def difference(
+        self, questions: Sequence[Question], estimators: Sequence[Estimator] = ()
+    ) -> Difference:
+        outcomes: Any = self.outcomes(2 * len(questions))
+        job = DifferencePass(
+            self.log.revelation, self.logging, outcomes, questions, estimators, BLOCK
+        )
+        [moments] = self.log.parts.sum(replace(job, totals=self.netted_totals(job)))
+        draws = partial(getattr(outcomes, "draws", np.asarray), seed=self.seed)
+        return Difference(questions, moments.averaged(), draws)
+
+    def netted_totals(self, job: DifferencePass) -> Any:
+        return None
+
+    def conversions(self, ladders: Sequence[Ladder]) -> list[Estimate | None]:
+        """The share who buy under each policy, and then under the logging policy."""
+        return [None] * (len(ladders) + 1)
 
     def draws(self, ladder: Ladder, scores: Scores) -> tuple[Array, Array | None]:
         """Of the value, and of the lift where there is one."""

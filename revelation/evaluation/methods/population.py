@@ -13,10 +13,11 @@ from revelation.errors import InputError
 from revelation.estimators.intervals import Estimate
 from revelation.evaluation.draws import DRAWS
 from revelation.evaluation.ladder import Ladder
+from revelation.evaluation.lift import Comparison
 from revelation.evaluation.methods.method import Account, Method, Value, Verdict
 from revelation.evaluation.minorants import Counts, sharp_bounds
 from revelation.evaluation.options import Options
-from revelation.evaluation.policy_result import PolicyResult
+from revelation.evaluation.policy_result import Lift, PolicyResult
 from revelation.identification import Identification, identify
 from revelation.identification.algebra import blind_direction
 from revelation.logs.policies import Policy
@@ -117,6 +118,33 @@ class Populations(Method):
             if action not in self.process.channels[x].logging
         )
         return Verdict(bounds, unlogged / self.log.rows, _reason(answer), tuple(notes))
+
+    def against_logging(self, ladder: Ladder, value: Value) -> Comparison:
+        assert value.lift_draws is not None
+        return self._compared(ladder, value, self.logged, value.draws - value.lift_draws)
+
+    def against(self, ladders: Sequence[Ladder], values: Sequence[Value]) -> Comparison:
+        return self._compared(
+            ladders[0], values[0], ladders[1].question.policy.rule, values[1].draws
+        )
+
+    def _compared(
+        self, ladder: Ladder, value: Value, baseline: Identification, draws: Array
+    ) -> Comparison:
+        """The lift is one more target, whose vector is the difference of the two."""
+        own = ladder.question.policy.rule.rewards
+        exact = {x: [a - b for a, b in zip(own[x], baseline.rewards[x], strict=True)] for x in own}
+        gains = {x: np.array(vector, float) for x, vector in exact.items()}
+        if not any(vector.any() for vector in gains.values()):
+            return Comparison.of_equals(draws)
+        plausible = {
+            x: self.fits[x].masses if c.size and blind_direction(c.channel, exact[x]) else None
+            for x, c in self.counts.items()
+        }
+        every = np.concatenate(list(gains.values()))
+        bounds = sharp_bounds(self.counts, gains, plausible, (every.min(), every.max()), self.level)
+        lift = value.draws - draws
+        return Comparison(Lift.from_draws(lift, self.level), bounds, lift, draws)
 
     def logging_value(self, ladder: Ladder) -> Estimate | None:
         return self._earned if self.logged.identified else None

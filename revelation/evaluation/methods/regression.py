@@ -12,8 +12,9 @@ from scipy.special import ndtri
 
 from revelation.errors import InputError
 from revelation.estimators import scavenging
-from revelation.estimators.estimator import Setting
+from revelation.estimators.estimator import Estimator, Setting
 from revelation.estimators.intervals import Mean
+from revelation.evaluation.difference import Difference
 from revelation.evaluation.ladder import Ladder
 from revelation.evaluation.methods.method import Account, Method
 from revelation.evaluation.options import Options
@@ -156,6 +157,12 @@ class Regression(Method):
                     self.setting(), self.level, True, ladder.sharp_terms.unsupported.value
                 )
         return None
+
+    def difference(
+        self, questions: Sequence[Question], estimators: Sequence[Estimator] = ()
+    ) -> Difference:
+        """With the terms that `time_uniform` reads."""
+        return super().difference(questions, [scavenging.Scavenging(self.setting())])
 
     def doubts(self, ladder: Ladder) -> tuple[Ends, ...]:
         if not (limits := self.time_uniform(ladder)):

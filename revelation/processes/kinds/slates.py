@@ -20,7 +20,7 @@ from revelation.logs.policies import Policy
 from revelation.logs.reward_columns import counts_and_clusters, groups, repeated
 from revelation.logs.rewards import Rewards
 from revelation.processes.kinds.one_action import OneAction
-from revelation.processes.revelation import End, Range, Revealed, Sharp, Term
+from revelation.processes.revelation import End, Netted, Range, Revealed, Sharp, Term
 from revelation.tables.moments import Average, Extent
 from revelation.tables.table import Table
 
@@ -121,6 +121,14 @@ class Slates(OneAction):
 
         low, high = map(end, self.reward_range)
         return Sharp(low, high, unknown, 1.0, 0.0), None
+
+    def netted(  # type: ignore[override]
+        self, batch: Ads, choice: Order, baseline: Order, support: None, outcomes: SlotEffects
+    ) -> Netted:
+        agreed = choice.slot == baseline.slot
+        doubt = agreed * float(np.ptp(self.reward_range))
+        moved, unknown = choice.slot != batch.slot, np.isnan(outcomes.ratio(choice.slot))
+        return Netted(((choice, baseline),), agreed, (doubt * moved, doubt * unknown))
 
     def why_bounded(self, sharp: Sharp[Average], logging: Any) -> str:
         return (

@@ -18,7 +18,7 @@ from revelation.arrays import Array
 from revelation.display import percent
 from revelation.errors import InputError
 from revelation.logs.action_policies import Choice, Reader
-from revelation.logs.actions import Actions, Chosen, Probabilities, Rule, mixed
+from revelation.logs.actions import Actions, Chosen, Probabilities, Rule, common, mixed
 from revelation.logs.batch import pick
 from revelation.logs.log import Log
 from revelation.logs.policies import Policy
@@ -27,6 +27,7 @@ from revelation.logs.rewards import Rewards, Tally
 from revelation.logs.roles import Roles
 from revelation.processes.revelation import (
     End,
+    Netted,
     Range,
     Revealed,
     Revelation,
@@ -225,6 +226,20 @@ class Unordered(Revelation[Rewards, Choice]):
         )
         gap = Unseen.of(batch, rule, unsupported)
         return Sharp(low, high, unsupported, 1.0, 0.0, stray, gap), weighted
+
+    def netted(
+        self, batch: Rewards, choice: Choice, baseline: Choice, support: Any, outcomes: Means
+    ) -> Netted:
+        """Both take action a with probability min(π(a), π₀(a)), whatever its reward may be."""
+        if choice.rule is None or baseline.rule is None:
+            return super().netted(batch, choice, baseline, support, outcomes)
+        rule, agreed = common(choice.rule, baseline.rule, len(batch))
+        revealed, width = self.revealed(batch, Choice(rule)), 0.0
+        if not (choice.follows or baseline.follows):
+            low, high = self.sharp(batch, Choice(rule), support, outcomes)[0].ends
+            width = high.model + high.residual - low.model - low.residual
+        cancelled = agreed * (revealed.high - revealed.low), agreed * width
+        return Netted(((choice, baseline),), agreed, cancelled)
 
     def _heaviest(self, batch: Rewards, choice: Choice, support: ActionSet, tally: Tally) -> float:
         """The greatest weight that a row could have had, as far as the propensities tell."""

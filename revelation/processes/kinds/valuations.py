@@ -26,6 +26,7 @@ from revelation.logs.roles import Roles
 from revelation.processes.revelation import (
     ROUNDING,
     End,
+    Netted,
     Range,
     Revealed,
     Revelation,
@@ -142,6 +143,45 @@ class Valuations(Revelation[Offers, Priced]):
         return Revealed(
             earned + hidden * limits.least, earned + hidden * limits.most, hidden, limits
         )
+
+    def netted(
+        self,
+        batch: Offers,
+        choice: Priced,
+        baseline: Priced,
+        support: PriceSet | None,
+        outcomes: Any,
+    ) -> Netted:
+        """For prices a and b, and s the margin that a sale at either is sure of,
+
+            m(a)·D(a) − m(b)·D(b) = (m(a) − s)·D(a) − (m(b) − s)·D(b) + s·(D(a) − D(b)).
+
+        The last term has the sign of s·(b − a). Where no supported price parts a from b it can be
+        zero, so it is left out of the end at which zero is its extreme.
+        """
+        agreed, follows = same(choice.price, baseline.price), choice.follows or baseline.follows
+        cheaper, dearer = np.sort([choice.price, baseline.price], axis=0)
+        if support:
+            tied = (
+                support.nearest(cheaper, follows)[1].price
+                > support.nearest(dearer, follows)[0].price
+            )
+        else:
+            tied = ~np.any(
+                [reveals(batch.lower, batch.upper, a) for a in (cheaper, dearer)], (0, 1)
+            )
+        least, most = np.sort([choice.margin, baseline.margin], axis=0)
+        shared = np.clip(0.0, least, most)
+        sign = np.sign(shared * (baseline.price - choice.price))
+
+        def less(rows: Array) -> tuple[Priced, ...]:
+            return tuple(
+                own._replace(margin=own.margin - shared * rows, follows=follows)
+                for own in (choice, baseline)
+            )
+
+        ways = (1, -1) if (tied & ~agreed).any() or follows else (1,)
+        return Netted(tuple(less(agreed | (tied & (sign == way))) for way in ways), agreed)
 
     def transfers(self, batch: Offers, choice: Priced, support: PriceSet) -> tuple[Transfer, ...]:
         """These rows' share of `Priced.transfers`. A row that keeps its price stands for itself."""

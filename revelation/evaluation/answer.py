@@ -1,0 +1,136 @@
+"""From a method and some policies to a result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from revelation.estimators.catalogue import ESTIMATORS
+from revelation.estimators.estimator import Estimator, Evidence, NotComputable
+from revelation.estimators.intervals import Estimate
+from revelation.evaluation.draws import CHAINS, in_order_of
+from revelation.evaluation.ladder import Ladder
+from revelation.evaluation.methods.method import Method, Value
+from revelation.evaluation.policy_result import PolicyResult
+from revelation.evaluation.result import Result
+from revelation.evaluation.sums import Question
+from revelation.logs.policies import Policy, baseline_of
+
+
+def answer(
+    method: Method,
+    rules: Mapping[str, Any],
+    baseline: Any = None,
+    volume: float | None = None,
+    conversion: bool = True,
+) -> Result:
+    """Check the policies, sum over the log, and climb each policy's ladder."""
+    questions, against = asked(method, rules, baseline)
+    result = climbed(method, questions, against, volume, conversion)
+    return replace(result, targets=dict(rules))
+
+
+def asked(
+    method: Method, rules: Mapping[str, Any], baseline: Any
+) -> tuple[list[Question], Question | None]:
+    """The policies and the baseline, checked against the whole log."""
+    policies = [method.checked(Policy(name, rule)) for name, rule in rules.items()]
+    against = None if baseline is None else method.checked(baseline_of(baseline, rules))
+    return list(map(method.question, policies)), against and method.question(against)
+
+
+def climbed(
+    method: Method,
+    questions: Sequence[Question],
+    against: Question | None,
+    volume: float | None,
+    conversion: bool = True,
+) -> Result:
+    """Each policy's ladder and its lift. The baseline, where there is one, is evaluated last."""
+    setting, size = method.setting(), len(questions)
+    estimators = [estimator(setting) for estimator in ESTIMATORS]
+    ladders = list(method.ladders([*questions, *filter(None, [against])], estimators))
+    values, earned = method.values(ladders), method.logging_value(ladders[0])
+    *shares, bought = method.conversions(ladders) if conversion else [None] * (len(ladders) + 1)
+    results = [
+        replace(_result(method, estimators, ladder, value), conversion=share)
+        for ladder, value, share in zip(ladders, values, shares, strict=True)
+    ]
+    baseline = replace(results.pop(), lift=None) if against else None
+    lifts = []
+    for at, (ladder, value) in enumerate(zip(ladders[:size], values, strict=False)):
+        if baseline:
+            compared = method.against([ladder, ladders[-1]], [value, values[-1]])
+            guide, worth = value.draws - values[-1].draws, baseline.value
+        else:
+            compared, guide, worth = method.against_logging(ladder, value), value.lift_draws, earned
+        if compared:
+            results[at] = compared.given_to(results[at], worth, volume, method.level)
+            lifts.append(in_order_of(compared.draws, guide) if baseline else guide)
+    account = method.account(ladders[:size], results)
+    draws = {"value": [value.draws for value in values[:size]], "lift": lifts}
+    return Result(
+        rows=method.log.rows,
+        level=method.level,
+        policies=tuple(results),
+        method=method.name,
+        logging_value=earned,
+        assumptions=account.assumptions,
+        notes=(*method.log.notes, *account.notes),
+        diagnostics=account.diagnostics,
+        draws={key: np.transpose(d).reshape(CHAINS, -1, size) for key, d in draws.items() if d},
+        log=method.log,
+        fit=method.fit,
+        inclusion=method.inclusion({q.policy.name: q.policy for q in questions}),
+        baseline=baseline,
+        volume=volume,
+        logging_conversion=bought,
+    )
+
+
+def _result(
+    method: Method, estimators: Sequence[Estimator], ladder: Ladder, value: Value
+) -> PolicyResult:
+    verdict, policy, weight = method.verdict(ladder), ladder.question.policy, ladder.terms.weight
+    evidence = Evidence(
+        level=method.level,
+        limits=ladder.limits,
+        sharp=ladder.terms.sharp,
+        bounds=verdict.bounds,
+        weight=weight,
+        obstacle=method.obstacle(ladder),
+        time_uniform=method.time_uniform(ladder),
+        variance=float(value.draws.var()),
+        prior_part=value.prior_part,
+    )
+    estimates = {
+        estimator.name: _estimate(estimator, terms, evidence)
+        for estimator, terms in zip(estimators, ladder.terms.estimators, strict=True)
+        if terms is not None
+    }
+    weighted = weight and not evidence.obstacle and not policy.on_policy
+    return PolicyResult(
+        name=policy.name,
+        status="bounded" if verdict.reason else "identified",
+        value=value.value,
+        lift=value.lift,
+        bounds=verdict.bounds,
+        revealed_bounds=ladder.revealed_bounds(method.level),
+        estimators={n: e if isinstance(e, Estimate) else None for n, e in estimates.items()}
+        or None,
+        not_computable={n: e.reason for n, e in estimates.items() if isinstance(e, NotComputable)},
+        unsupported_share=verdict.unsupported,
+        reason=verdict.reason,
+        effective_sample_size=weight.effective_size if weight and weighted else None,
+        notes=(*ladder.question.notes, *verdict.notes),
+        true_value=method.true_value(ladder),
+    )
+
+
+def _estimate(estimator: Estimator, terms: Any, evidence: Evidence) -> Estimate | NotComputable:
+    if estimator.needs_weights and evidence.obstacle:
+        return NotComputable(evidence.obstacle)
+    return terms if isinstance(terms, NotComputable) else estimator.estimate(terms, evidence)
