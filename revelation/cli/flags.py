@@ -52,7 +52,11 @@ class LogFlags:
     cluster
         The column with a customer id, when one customer has many rows.
     margin
-        The reward of a sale, an expression in price and columns. Default: price.
+        The reward of a sale, an expression in price and columns. Default: price. In a log of
+        intervals it may use valuation.
+    reward
+        Instead, the column with what each row really earned. In a general log, the action's
+        reward; or with no --action, a column for each action: a=ra,b=rb.
     rising
         Acceptance rises with the amount, as for bids, wages and incentives.
     encoding
@@ -79,6 +83,7 @@ class LogFlags:
     count: str | None = None
     cluster: str | None = None
     margin: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    reward: str | None = None
     rising: bool = False
     encoding: str | None = None
     decimal: str | None = None
@@ -94,6 +99,8 @@ class LogFlags:
         keywords |= {name: split(keywords[name]) for name in lists}
         if self.logging is not None:
             keywords["logging"] = pairs([self.logging], "--logging")
+        if self.reward and "=" in self.reward and not (self.price or "action" in more):
+            keywords["reward"] = pairs([self.reward], "--reward")
         scheduler = keywords.pop("scheduler")
         source = open_on_cluster(file, scheduler) if scheduler else file
         return rv.read_log(source, **keywords, **more)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from revelation.cli.flags import pairs, split
+from revelation.cli.flags import split
 
 
 @Parameter(name="*", group="A general log, instead of prices")
@@ -17,8 +17,6 @@ class GeneralFlags:
     action
         The column with the action that was taken. A policy is then an action, a column, an
         expression, uniform, probabilities such as a=0.2,b=0.8, or probability(COLUMN).
-    reward
-        The column with its reward. With no --action, a column for each action: a=ra,b=rb.
     reward_range
         The least and greatest possible reward, such as 0,100.
     actions
@@ -48,7 +46,6 @@ class GeneralFlags:
     """
 
     action: str | None = None
-    reward: str | None = None
     reward_range: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     actions: list[str] | None = None
     event: str | None = None
@@ -65,9 +62,7 @@ class GeneralFlags:
 
     def keywords(self) -> dict[str, Any]:
         """For `read_log`, leaving out those not given."""
-        given = self._given("action", "reward", "event", "slot", "page", "revelation", "format")
-        if self.reward and "=" in self.reward and not self.action:
-            given["reward"] = pairs([self.reward], "--reward")
+        given = self._given("action", "event", "slot", "page", "revelation", "format")
         if self.reward_range is not None:
             given["reward_range"] = split([self.reward_range])
         return given | ({"actions": split(self.actions)} if self.actions else {})

@@ -11,10 +11,11 @@ import numpy as np
 from revelation.arrays import Array
 from revelation.demand import gaps
 from revelation.demand.npmle import Curve
-from revelation.demand.posterior import Posterior, Predictor
+from revelation.demand.posterior import DRAWS, Posterior, Predictor
 from revelation.logs.offers import Offers
 from revelation.logs.prices import same, up
 from revelation.processes.inclusion import Cells
+from revelation.processes.kinds.earned import WithAmounts
 from revelation.processes.kinds.valuations import Priced
 from revelation.propensities.protocol import PriceSet, Side
 from revelation.tables.moments import Total
@@ -47,7 +48,9 @@ class DemandFit:
         predictor = Predictor(self.posterior, batch.features, batch.count, self.columns, detail)
         return DemandAt(self, batch, predictor)
 
-    def draws(self, total: Total, seed: int) -> Array:
+    def draws(self, total: Total | WithAmounts[Total], seed: int) -> Array:
+        if isinstance(total, WithAmounts):
+            return self.draws(total.demand, seed) + total.drawn(DRAWS, seed) / self.customers
         return self.posterior.draws(total, seed) / self.customers
 
 

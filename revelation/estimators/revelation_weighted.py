@@ -27,6 +27,8 @@ class RevelationWeighted(Estimator):
             return nuisances.weighted_reward
         if choice.follows or nuisances.logging.fixed:
             return NotComputable("the policy follows the logged price, or the features fix that.")
+        if self.setting.revelation.tariff.earnings:
+            return NotComputable("a sale does not reveal what it would bring at another price.")
         if self.setting.too_many_cells:
             return NotComputable("the log has too many rows times distinct prices to visit.")
         cells = nuisances.outcomes.cells(support)

@@ -57,8 +57,11 @@ def sharp_ends(
     pair, limits = terms.ends, revealed[0].limits
     robust = [end.model + residual(end) for end in pair]
     leverages = [leverage(end, terms.stake) for end in pair]
-    low, high = map(Bound, robust, [limits] * 2, leverages, borrowed)
-    blind = Bound(pair[0].blind, limits, leverages[0]), Bound(pair[1].blind, limits, leverages[1])
+    low, high = (
+        Bound(robust[at] + pair[at].slack, limits, leverages[at], borrowed[at]) for at in (0, 1)
+    )
+    least, most = (Bound(pair[at].blind + pair[at].slack, limits, leverages[at]) for at in (0, 1))
+    blind = least, most
     unsupported = _share(terms.unsupported.value)
     if all_revealed:
         return SharpEnds(revealed, (robust[0], robust[1]), unsupported)

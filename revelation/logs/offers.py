@@ -24,10 +24,18 @@ class Offers(Batch):
     intervals: bool = False
     #: The price of each column of `logging`, in order.
     listed: tuple[float, ...] = ()
+    #: What each row really earned, where the log says so.
+    reward: Array | None = None
 
     @property
     def contents(self) -> list[Array]:
-        return [self.lower, self.upper, *([] if self.propensity is None else [self.propensity])]
+        given = self.lower, self.upper, self.propensity, self.reward
+        return [column for column in given if column is not None]
+
+    @property
+    def earned(self) -> Array:
+        assert self.reward is not None
+        return self.reward
 
     @cached_property
     def bought(self) -> Array:

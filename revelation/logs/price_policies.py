@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,29 @@ from revelation.logs.roles import Roles
 from revelation.tables.expressions import Expression
 from revelation.tables.table import LARGEST, Table, plain_name
 
+VALUATION = "valuation"
+
+
+class Amounts(Protocol):
+    """What a sale, or a refusal, brings from each of some customers."""
+
+    @property
+    def variance(self) -> Array: ...
+
+    def mean(self, price: Array) -> Array: ...
+
+    def range(self, price: Array) -> tuple[Array, Array]: ...
+
+    def loadings(self, price: Array, weight: Array) -> Array:
+        """How Σ weight·mean(price) moves with each of some independent standard Normal errors."""
+        ...
+
+
+class Earnings(Protocol):
+    def at(self, rows: Any) -> tuple[Amounts, Amounts]:
+        """For a refusal, and for a sale."""
+        ...
+
 
 @dataclass(frozen=True)
 class Tariff:
@@ -25,6 +48,8 @@ class Tariff:
     roles: Roles
     #: None counts sales, as if each earned 1.
     margin: Expression | None
+    #: In a log with `reward`, the model that takes the margin's place.
+    earnings: Earnings | None = None
 
     @classmethod
     def of(cls, roles: Roles) -> Tariff:
@@ -38,12 +63,24 @@ class Tariff:
     @property
     def is_revenue(self) -> bool:
         """Whether a sale earns the amount itself."""
-        return self.margin is not None and self.margin.text == "price"
+        return self.margin is not None and self.margin.text == "price" and not self.roles.reward
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether a sale earns the same from everybody, and a refusal nothing."""
+        return not (self.margin_columns or self.roles.reward or self.uses_valuation)
+
+    @property
+    def uses_valuation(self) -> bool:
+        """In a log of intervals that name is the valuation, unless a feature has it."""
+        used = map(plain_name, self.margin.columns if self.margin else ())
+        features = map(plain_name, self.roles.features)
+        return bool(self.roles.lower) and VALUATION in used and VALUATION not in features
 
     @property
     def margin_columns(self) -> list[str]:
         """Those that the margin uses besides the price."""
-        price = {"price", plain_name(self.roles.price or "")}
+        price = {"price", plain_name(self.roles.price or ""), *[VALUATION] * self.uses_valuation}
         return [
             n for n in (self.margin.columns if self.margin else ()) if plain_name(n) not in price
         ]
@@ -68,20 +105,37 @@ class Tariff:
             if table.matches(rule):
                 rule = table.numbers(rule)
             else:
-                rule = self._compute(Expression.parse(rule, policy.label), offers, None)
+                rule = self._compute(Expression.parse(rule, policy.label), offers, {})
         elif callable(rule):
             rule = table.apply(rule)
         return _one_a_row(rule, policy.label, "price", offers, self.sign)
 
-    def margins(self, offers: Batch, prices: Array) -> Array:
-        """The reward of a sale to each row at `prices`."""
+    def margins(self, offers: Batch, prices: Array, valuation: Array | None = None) -> Array:
+        """What a sale to each row at `prices` brings, beyond what a refusal would.
+
+        By default, the valuation is that of a customer who only just buys.
+        """
         if self.margin is None:
             return np.broadcast_to(1.0, len(offers))
+        if self.roles.reward:
+            margins = np.empty(len(offers))
+            for rows, batch in offers.blocks():
+                refusal, sale = self.amounts(batch)
+                margins[rows] = sale.mean(prices[rows]) - refusal.mean(prices[rows])
+            return margins
         amounts = -prices if self.roles.rising else prices
         if self.is_revenue:
             return amounts
-        margins = self._compute(self.margin, offers, amounts)
+        given = dict.fromkeys(["price", (self.roles.price or "").lower()], amounts)
+        if self.uses_valuation:
+            given[VALUATION] = amounts if valuation is None else self.sign * valuation
+        margins = self._compute(self.margin, offers, given)
         return _one_a_row(margins, self.margin.label, "number", offers, 1.0)
+
+    def amounts(self, offers: Batch) -> tuple[Amounts, Amounts]:
+        """In a log with `reward`: what a refusal brings, and what a sale does."""
+        assert self.earnings
+        return self.earnings.at(offers)
 
     def flat_margins(self, prices: Array) -> Array:
         """The margin at each price, where it uses no other column."""
@@ -106,13 +160,12 @@ class Tariff:
             name = self.roles.price
         return known_before(table, name, self.roles, what)
 
-    def _compute(self, expression: Expression, offers: Batch, price: Array | None) -> pl.Series:
-        """With `price`, that takes the place of the logged price under either of its names."""
-        replaced = {"price", (self.roles.price or "").lower()} if price is not None else ()
-        table, logged = offers.table, [n for n in expression.columns if n.lower() not in replaced]
+    def _compute(self, expression: Expression, offers: Batch, given: dict[str, Array]) -> pl.Series:
+        """What is `given`, by its name in lower case, takes the place of any such column."""
+        table, logged = offers.table, [n for n in expression.columns if n.lower() not in given]
         own = {name: self._find(table, name, expression.label) for name in logged}
         columns = {
-            name: table.meant(own[name]) if name in own else pl.Series(price)
+            name: table.meant(own[name]) if name in own else pl.Series(given[name.lower()])
             for name in expression.columns
         }
         written = {name: table.text(own[name]) for name in expression.as_text if name in own}

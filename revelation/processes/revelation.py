@@ -76,6 +76,8 @@ class End(NamedTuple, Generic[T]):
     unseen_noise: T = 0.0  # type: ignore[assignment]
     #: From which a posterior's draws of the total of `model` follow.
     posterior: Any = None
+    #: How much further the bound reaches, for amounts that are only modelled at this price.
+    slack: T = 0.0  # type: ignore[assignment]
 
 
 class Weighted(NamedTuple):

@@ -118,6 +118,17 @@ class PriceLogging:
     def usable(self, features: pl.DataFrame) -> pl.DataFrame:
         return features.drop(filter(None, [self.made_from_price]))
 
+    def usual(self, batch: Offers) -> Array:
+        """About the mean price of customers like each row. It depends on the features alone."""
+        chances, centre = self.model.chances, self.classes.centre
+        line, action = np.divmod(chances.key, chances.actions)
+        size, total = (np.bincount(line, chances.chance * x) for x in (1.0, centre[action]))
+        overall = np.average(centre, weights=self.model.totals)
+        offsets = np.full(len(chances.strata) + 1, overall)
+        offsets[np.flatnonzero(size)] = total[size > 0] / size[size > 0]
+        offset = offsets[self.model.line(batch.features, len(batch))]
+        return np.nan_to_num(self.reference.price(batch.features, offset))
+
     def support(self, batch: Offers) -> Supported:
         recorded = batch.propensity if self.recorded and not self.model.density else None
         return Supported(self, batch, self.model.line(batch.features, len(batch)), recorded)

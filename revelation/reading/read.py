@@ -8,13 +8,16 @@ from typing import Any
 from revelation.errors import InputError
 from revelation.keywords import known_keywords
 from revelation.logs.log import Log
+from revelation.logs.price_policies import Tariff
 from revelation.logs.roles import Roles
+from revelation.processes.kinds.earned import Earned
 from revelation.processes.kinds.intervals import Intervals
 from revelation.processes.kinds.monotone import Monotone
 from revelation.processes.kinds.one_action import OneAction
 from revelation.processes.kinds.posted_price import PostedPrice
 from revelation.processes.kinds.sets import Sets
 from revelation.processes.kinds.slates import Slates
+from revelation.processes.kinds.surplus import Surplus
 from revelation.processes.revelation import Revelation
 from revelation.reading.feedback import read_feedback
 from revelation.reading.vowpal import read_vowpal
@@ -27,6 +30,7 @@ from revelation.tables.table import plain_name
 #: Unless one is named, a log is of the first kind that takes the keywords that were given.
 REVELATIONS: list[type[Revelation[Any, Any]]] = [
     PostedPrice,
+    Earned,
     Intervals,
     OneAction,
     Sets,
@@ -77,10 +81,12 @@ def read_log(
         bought: The column with its outcome.
         lower: With `upper`, instead of `price` and `bought`: `lower ≤ valuation < upper`.
         upper: An empty or infinite end is open, and equal ends give the valuation exactly.
-        margin: The reward of a sale, an expression in `price` and columns. Default `price`.
+        margin: The reward of a sale, an expression in `price` and columns that are known before
+            the offer. In a log of intervals it may use `valuation`. Default `price`.
         rising: Acceptance rises with the amount, as for bids, wages and incentives.
         action: In a general log, the column with the action that was taken.
         reward: The column with its reward; or `{action: column}`, where a row reveals several.
+            In a price log, instead of `margin`: the column with what each row really earned.
         reward_range: The least and the greatest possible reward.
         actions: Every action that exists, where the log may lack some.
         event: The column that joins rows into one occasion, which revealed a set of rewards.
@@ -173,6 +179,8 @@ def _kind(roles: Roles, name: str | None) -> type[Revelation[Any, Any]]:
     given = [role for role in roles.given if role not in _ANY_LOG]
     if isinstance(roles.reward, Mapping):
         kinds = [kind for kind in kinds if kind is Sets]
+    if roles.margin and roles.reward and roles.price:
+        raise InputError("Give margin or reward, not both: reward is what each row really earned.")
     named = [kind for kind in kinds if set(kind.needs) <= set(given)]
     if not named:
         raise InputError(
@@ -185,4 +193,4 @@ def _kind(roles: Roles, name: str | None) -> type[Revelation[Any, Any]]:
         wanted = [" and ".join(other.needs) for other in REVELATIONS if role in other.needs]
         hint = f" That goes in a log with {wanted[0]}." if wanted else ""
         raise InputError(f"A log with {' and '.join(kind.needs)} takes no {role}.{hint}")
-    return kind
+    return Surplus if kind is Intervals and Tariff.of(roles).uses_valuation else kind

@@ -119,7 +119,7 @@ class Market:
         from revelation.evaluation.methods.demand import Demand
 
         sold, tariff = self.demand(), self.tariff
-        if not tariff.margin_columns:
+        if tariff.is_flat:
             # Everybody has the same margin, so it only scales demand. A loss swaps the ends.
             each = tariff.flat_margins(tariff.sign * sold.prices)
             value, bounds = each * sold.value, np.sort(each * sold.bounds, axis=0)
@@ -138,7 +138,9 @@ class Market:
 
         def summed(offers: Offers) -> Array:
             price, bought = tariff.sign * offers.price, offers.bought
-            terms = 1.0, price, bought, bought * tariff.margins(offers, offers.price)
+            earned = offers.reward
+            earned = bought * tariff.margins(offers, offers.price) if earned is None else earned
+            terms = 1.0, price, bought, earned
             at = np.searchsorted(edges, price)
             return np.array([np.bincount(at, offers.count * t, len(edges) + 1) for t in terms])
 

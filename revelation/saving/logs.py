@@ -36,7 +36,8 @@ def dump(result: Any) -> dict[str, Any]:
                 repr(float(a)): p if isinstance(p, str) else float(p)
                 for a, p in roles.logging.items()
             },
-            "margin": roles.margin or "price",
+            "margin": roles.margin,
+            "reward": roles.reward,
             "rising": roles.rising,
             "categories": roles.categories,
         },

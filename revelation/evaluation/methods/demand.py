@@ -34,6 +34,7 @@ from revelation.logs.offers import Offers
 from revelation.logs.policies import Policy
 from revelation.processes.kinds.valuations import Priced, PriceLog, Valuations
 from revelation.progress import track
+from revelation.rewards.earnings import with_earnings
 from revelation.tables.parts import add
 
 #: Rows × prices: the most in a log for which the 𝒮′ estimator is summed, and in one block.
@@ -48,7 +49,7 @@ class Demand(Method):
     log: PriceLog
 
     def __init__(self, log: Log[Any, Any], options: Options) -> None:
-        super().__init__(price_log(log), options)
+        super().__init__(with_earnings(price_log(log)), options)
         self._fitted_log, self.tariff = self.log, self.log.revelation.tariff
 
     @cached_property
@@ -66,8 +67,7 @@ class Demand(Method):
         return other
 
     def counting_sales(self) -> Demand:
-        revelation = replace(self.log.revelation, tariff=replace(self.tariff, margin=None))
-        return self.on(replace(self.log, revelation=revelation))
+        return self.on(replace(self.log, revelation=self.log.revelation.counting_sales()))
 
     def flat(self, prices: Array) -> list[Ladder]:
         """A ladder for each flat price, in the log's stored direction."""
@@ -238,6 +238,16 @@ class Demand(Method):
             f"also assume that offers were unrelated to what customers would pay{given}.",
             f"also uses a prior on the shape of demand ({self.fit.weights}).",
         )
+        if self.tariff.earnings:
+            assumptions = (
+                f"{assumptions[0]} At another price, a row earns within the range of the logged "
+                "rewards for its outcome.",
+                f"{assumptions[1]} Between two tried prices, what a sale brings on average lies "
+                "between what it brings at those two, and likewise for a refusal. Past the tried "
+                "prices it is only within the range.",
+                f"{assumptions[2]} What a sale or a refusal brings is a regression on the features "
+                "and the price.",
+            )
         notes = list(self.notes())
         if rising and self.tariff.is_revenue:
             notes.append(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -11,9 +11,12 @@ import polars as pl
 from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.logs.actions import SLACK, Probabilities
+from revelation.logs.hindsight import refuse_hindsight
 from revelation.logs.offers import Offers
 from revelation.logs.policies import Policy
+from revelation.logs.price_policies import Tariff
 from revelation.logs.prices import same
+from revelation.logs.roles import Roles
 from revelation.processes.kinds.valuations import (
     Demand,
     Priced,
@@ -26,6 +29,7 @@ from revelation.processes.revelation import ROUNDING, Baseline, End, Sharp, Term
 from revelation.propensities.classes import FEW_PRICES
 from revelation.propensities.protocol import PriceSet, Side
 from revelation.tables.moments import Average, Extent
+from revelation.tables.parts import Parts
 from revelation.tables.table import Table
 
 MAX_LOGGING_PRICES = 5_000
@@ -33,8 +37,8 @@ MAX_LOGGING_PRICES = 5_000
 
 class PostedPrice(Valuations):
     name, noun = "posted_price", "offers"
-    needs = ("price", "bought")
-    takes = (
+    needs: ClassVar[tuple[str, ...]] = ("price", "bought")
+    takes: ClassVar[tuple[str, ...]] = (
         "margin",
         "rising",
         "propensity",
@@ -43,6 +47,11 @@ class PostedPrice(Valuations):
         "randomised_within",
         "reference",
     )
+
+    @classmethod
+    def read(cls, roles: Roles, tables: Parts[Table]) -> PriceLog:
+        refuse_hindsight(tables, roles, Tariff.of(roles).margin_columns)
+        return super().read(roles, tables)
 
     def observed(self, table: Table, count: Array) -> tuple[Offers, Array]:
         roles = self.tariff.roles

@@ -62,6 +62,10 @@ class Priced(NamedTuple):
     follows: bool = False
     #: For a policy that follows the logged price: of the low end, and of the high one.
     transfers: tuple[Transfer, ...] = ()
+    #: Of the margin against the valuation, where it uses that.
+    slope: Any = None
+    #: In a log with `reward`, 0 for the rows that cancel in a comparison.
+    counted: Term = 1.0
 
 
 class Demand(Protocol):
@@ -126,6 +130,10 @@ class Valuations(Revelation[Offers, Priced]):
     def as_prices(self, log: Log[Any, Any]) -> Log[Any, Any]:
         return log
 
+    def counting_sales(self) -> Valuations:
+        """The same rows, as if each sale earned 1."""
+        return replace(self, tariff=replace(self.tariff, margin=None, earnings=None))
+
     def choice(self, part: Offers, policy: Policy) -> Priced:
         if isinstance(policy.rule, Priced):
             return policy.rule._replace(follows=policy.follows, transfers=policy.totals)
@@ -183,17 +191,23 @@ class Valuations(Revelation[Offers, Priced]):
         ways = (1, -1) if (tied & ~agreed).any() or follows else (1,)
         return Netted(tuple(less(agreed | (tied & (sign == way))) for way in ways), agreed)
 
-    def transfers(self, batch: Offers, choice: Priced, support: PriceSet) -> tuple[Transfer, ...]:
-        """These rows' share of `Priced.transfers`. A row that keeps its price stands for itself."""
+    def transfers(
+        self, batch: Offers, choice: Priced, support: PriceSet, stake: Term | None = None
+    ) -> tuple[Transfer, ...]:
+        """These rows' share of `Priced.transfers`. A row that keeps its price stands for itself.
+
+        Each other customer sends their margin, or else the `stake`.
+        """
         logged, none = support.cell(batch.price), np.zeros(len(batch))
-        moved = choice.margin * batch.count * ~same(choice.price, batch.price)
+        stake = choice.margin if stake is None else stake
+        moved = stake * batch.count * ~same(choice.price, batch.price)
         return tuple(
             Transfer.of(
                 np.append(logged, support.cell(side.price)),
                 np.append(batch.count, none),
                 np.append(none, moved * np.isfinite(side.price)),
             )
-            for side in _low_and_high(choice.margin, *support.nearest(choice.price, follows=True))
+            for side in low_and_high(choice.margin, *support.nearest(choice.price, follows=True))
         )
 
     def sharp(
@@ -204,7 +218,7 @@ class Valuations(Revelation[Offers, Priced]):
         silent = ~(same(below.price, price) & same(above.price, price))
         kept = same(price, batch.price) & (not batch.intervals)
 
-        low_side, high_side = _low_and_high(margin, below, above)
+        low_side, high_side = low_and_high(margin, below, above)
         low_demand, low_draws = outcomes.read(low_side.price, margin)
         high_demand, high_draws = low_demand, low_draws
         if silent.any():
@@ -277,7 +291,7 @@ class Valuations(Revelation[Offers, Priced]):
         )
 
 
-def _low_and_high(margin: Array, below: Side, above: Side) -> tuple[Side, Side]:
+def low_and_high(margin: Array, below: Side, above: Side) -> tuple[Side, Side]:
     """A higher price sells less, which is the low end unless a sale loses money."""
     if (gains := margin >= 0).all():
         return above, below
