@@ -70,6 +70,16 @@ class Displayed(ABC):
         return table
 
 
+@dataclass(frozen=True, repr=False)
+class Page(Displayed):
+    """Some blocks, to show by themselves."""
+
+    blocks: Sequence[Block]
+
+    def document(self) -> Iterable[Block]:
+        return self.blocks
+
+
 class Typeset(Displayed):
     """Exact mathematics: LaTeX in Jupyter, and of each grid only the first rows, unbroken."""
 
@@ -88,10 +98,22 @@ class Typeset(Displayed):
         return Group(*(_line(("  ", "   ".join(map(str.ljust, row, widths)))) for row in rows))
 
 
-def decimals_for(widths: Iterable[float]) -> int:
-    """Enough decimals to show two digits of the narrowest interval."""
+def decimals_for(widths: Iterable[float], figures: Iterable[float] = ()) -> int:
+    """Enough decimals to show two digits of the narrowest interval, and three of each figure.
+
+    A figure near zero adds no more than two, since the rest would be noise.
+    """
     narrowest = min((width for width in widths if width > 1e-12), default=0.1)
-    return min(max(1 - math.floor(math.log10(narrowest)), 0), 10)
+    least = min((abs(figure) for figure in figures if figure), default=math.inf)
+    needed = min(narrowest, max(least / 10, narrowest / 100))
+    return min(max(1 - math.floor(math.log10(needed)), 0), 10)
+
+
+def number(value: float, digits: int, form: str = "") -> str:
+    """With up to three more decimals where it would otherwise read as zero, and lose its sign."""
+    shown = next((n for n in range(digits, digits + 4) if round(value, n)), digits)
+    sign, grouped = "+" * ("+" in form and bool(round(value, shown))), "," * ("," in form)
+    return f"{value:{sign}z{grouped}.{shown}f}"
 
 
 def percent(share: float) -> str:

@@ -11,6 +11,8 @@ from revelation.cli.flags import Json, LogFile, Policies, Seed, SharedFlags, pol
 from revelation.cli.general import GeneralFlags
 from revelation.cli.output import FileFlags, show
 
+Estimators = Annotated[bool, Parameter(help="Also show IPS, doubly robust and other estimates.")]
+
 
 @Parameter(name="*", group="The question")
 @dataclass(frozen=True, kw_only=True)
@@ -23,10 +25,16 @@ class QuestionFlags:
         Default: the logging policy.
     volume
         How many customers, or offers, the total lift is for.
+    by
+        A column or an expression: the same answer for each of its levels. Repeat it to cross two.
+    where
+        A condition on the columns: the answer for the rows that meet it, from the fit of all.
     """
 
     baseline: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     volume: float | None = None
+    by: list[str] | None = None
+    where: str | None = None
 
 
 def evaluate(
@@ -38,11 +46,12 @@ def evaluate(
     general: GeneralFlags = GeneralFlags(),
     files: FileFlags = FileFlags(),
     shared: SharedFlags = SharedFlags(),
+    estimators: Estimators = False,
 ) -> None:
     """Estimate what each policy would earn, and how much of that the log identifies."""
     files.check(file, shared.model.fit)
     result = evaluated(file, policy, general, shared, **asdict(question))
-    show(result, shared.json)
+    _show(result, shared.json, estimators)
     files.write(result)
 
 
@@ -67,17 +76,30 @@ def demand(
     show(curve, shared.json)
 
 
-def demo(*, files: FileFlags = FileFlags(), seed: Seed = 0, json: Json = False) -> None:
+def demo(
+    *,
+    files: FileFlags = FileFlags(),
+    seed: Seed = 0,
+    json: Json = False,
+    estimators: Estimators = False,
+) -> None:
     """Simulate a market, evaluate some policies on its log, and show the truth beside them."""
     from revelation.evaluation.demo import run
 
     files.check()
     result = run(seed)
-    show(result, json)
+    _show(result, json, estimators)
     files.write(result)
 
 
-def open_saved(file: Path, /, *, files: FileFlags = FileFlags(), json: Json = False) -> None:
+def open_saved(
+    file: Path,
+    /,
+    *,
+    files: FileFlags = FileFlags(),
+    json: Json = False,
+    estimators: Estimators = False,
+) -> None:
     """Show a saved result again.
 
     Parameters
@@ -89,5 +111,12 @@ def open_saved(file: Path, /, *, files: FileFlags = FileFlags(), json: Json = Fa
     result = rv.load(file)
     if not isinstance(result, rv.Result):
         raise rv.InputError(f"{file.name} holds a fit and no result. Give it to --fit.")
-    show(result, json)
+    _show(result, json, estimators)
     files.write(result)
+
+
+def _show(result: Any, json: bool, estimators: bool) -> None:
+    """The JSON always holds the other estimators."""
+    show(result, json)
+    if estimators and not json:
+        show(result.estimators, json)

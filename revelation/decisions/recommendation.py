@@ -101,7 +101,7 @@ class Recommendation(Displayed):
             gain = cell(self.gain, digits, "+").replace("\n", " ")
             lines.append(f"Against the best flat price, {self.flat_price:.10g}, that is {gain}.")
         table = [] if self.policy else self._table(digits)
-        return [*lines, *self.warnings, "", *table, *self.result.document()]
+        return [*lines, *self.warnings, "", *table, *self.result.ladder()]
 
     def _headline(self) -> str:
         aim = OBJECTIVES[self.objective]

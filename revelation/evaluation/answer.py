@@ -17,6 +17,7 @@ from revelation.evaluation.methods.method import Method, Value
 from revelation.evaluation.policy_result import PolicyResult
 from revelation.evaluation.result import Result
 from revelation.evaluation.sums import Question
+from revelation.logs.log import unit
 from revelation.logs.policies import Policy, baseline_of
 
 
@@ -28,17 +29,19 @@ def answer(
     conversion: bool = True,
 ) -> Result:
     """Check the policies, sum over the log, and climb each policy's ladder."""
-    questions, against = asked(method, rules, baseline)
+    policies = [Policy(name, rule) for name, rule in rules.items()]
+    questions, against = asked(
+        method, policies, None if baseline is None else baseline_of(baseline, rules)
+    )
     result = climbed(method, questions, against, volume, conversion)
     return replace(result, targets=dict(rules))
 
 
 def asked(
-    method: Method, rules: Mapping[str, Any], baseline: Any
+    method: Method, policies: Sequence[Policy], baseline: Policy | None
 ) -> tuple[list[Question], Question | None]:
-    """The policies and the baseline, checked against the whole log."""
-    policies = [method.checked(Policy(name, rule)) for name, rule in rules.items()]
-    against = None if baseline is None else method.checked(baseline_of(baseline, rules))
+    """All are checked against the log before any long work."""
+    policies, against = list(map(method.checked, policies)), baseline and method.checked(baseline)
     return list(map(method.question, policies)), against and method.question(against)
 
 
@@ -88,6 +91,7 @@ def climbed(
         baseline=baseline,
         volume=volume,
         logging_conversion=bought,
+        unit=unit(method.log),
     )
 
 
@@ -127,6 +131,7 @@ def _result(
         effective_sample_size=weight.effective_size if weight and weighted else None,
         notes=(*ladder.question.notes, *verdict.notes),
         true_value=method.true_value(ladder),
+        rows=method.log.rows,
     )
 
 

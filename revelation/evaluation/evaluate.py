@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike
 
-from revelation.evaluation.answer import answer
 from revelation.evaluation.methods.method import Method
 from revelation.evaluation.options import Options, checked_volume, positive
+from revelation.evaluation.questions import Inquiry
 from revelation.evaluation.result import Result
 from revelation.keywords import known_keywords
 from revelation.logs.log import Log, checked
@@ -30,6 +30,8 @@ def evaluate(
     *,
     baseline: Any = None,
     volume: float | None = None,
+    by: str | Sequence[str] | None = None,
+    where: str | None = None,
     level: float = 0.95,
     seed: int = 0,
     family: Families | None = None,
@@ -46,7 +48,7 @@ def evaluate(
     shrinkage: float | Sequence[float] | None = None,
     switch: float | Sequence[float] | None = None,
 ) -> Result:
-    """Estimate what each policy would earn per customer, with the whole ladder of assumptions.
+    """Estimate what each policy would earn, with the whole ladder of assumptions.
 
     Args:
         log: From `read_log`, `Process.simulate` or `Process.log`.
@@ -54,6 +56,10 @@ def evaluate(
         baseline: The policy that each lift is measured from, such as today's price, or the name
             of one of `policies`. Default: the logging policy.
         volume: How many customers, or offers, each `total_lift` is for.
+        by: A column, an expression or several. Each policy's `groups` then has the same answer
+            for each level, from the one fit.
+        where: A condition on the columns. The answer is then for the rows that meet it, from the
+            fit of all of them.
         level: The coverage of every interval.
         seed: The same seed gives the same answer.
         family: For prices, a demand family's name, a NumPyro model of your own, or several.
@@ -92,7 +98,9 @@ def evaluate(
     )
     rules, volume = named(policies), checked_volume(volume)
     every = [*rules.values(), *([] if baseline is None else [baseline_of(baseline, rules).rule])]
-    return answer(_method(checked(log), every, options), rules, baseline, volume)
+    return Inquiry(rules, baseline, volume, by, where).answered(
+        _method(checked(log), every, options)
+    )
 
 
 def _method(log: Log[Any, Any], rules: Sequence[Any], options: Options) -> Method:

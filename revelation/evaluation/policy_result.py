@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -54,6 +54,11 @@ class PolicyResult:
     total_lift: Estimate | None = None
     #: In a price log, the share who buy.
     conversion: Estimate | None = None
+    #: How many rows the answer is for.
+    rows: int | None = None
+    #: With `by`, the same answer for each level.
+    groups: Mapping[str, PolicyResult] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "notes": list(self.notes)}
+        groups = self.groups and {name: group.to_dict() for name, group in self.groups.items()}
+        return {**asdict(replace(self, groups=None)), "notes": list(self.notes), "groups": groups}

@@ -8,11 +8,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from revelation.arrays import Array
-from revelation.display import Displayed, Document, Grid, decimals_for
+from revelation.display import Displayed, Document, Grid, Page
 from revelation.errors import InputError
 from revelation.estimators.intervals import Estimate
 from revelation.evaluation.policy_result import PolicyResult
+from revelation.evaluation.summary import fraction, summary
 from revelation.evaluation.table import cell, estimator_grids, ladder_grid
+from revelation.evaluation.verdicts import Reading
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,6 +54,15 @@ class Result(Displayed):
     volume: float | None = None
     #: In a log of single offers, the share who bought.
     logging_conversion: Estimate | None = None
+    #: What each amount is per: "customer"; or, where one has several, "offer" or "row".
+    unit: str = "customer"
+    #: As given to `evaluate`.
+    by: str | None = None
+    where: str | None = None
+    #: The same answer per customer, where the number of their offers depends on their price.
+    per_customer: Result | None = None
+    #: The same for the latest period, where the best price has moved as the first note says.
+    latest: Result | None = None
 
     def __getitem__(self, name: str) -> PolicyResult:
         for policy in self.policies:
@@ -61,9 +72,20 @@ class Result(Displayed):
         raise InputError(f"There is no policy named {name!r}. The policies are {names}.")
 
     @property
+    def deciding(self) -> Result:
+        """The answer in the unit that verdicts go by."""
+        return self.per_customer or self
+
+    @property
     def baseline_value(self) -> Estimate | None:
         """What each lift is measured from."""
         return self.baseline.value if self.baseline else self.logging_value
+
+    @property
+    def with_baseline(self) -> list[PolicyResult]:
+        """The policies, and then the baseline unless it is one of them."""
+        other = self.baseline and all(p.name != self.baseline.name for p in self.policies)
+        return [*self.policies, *filter(None, [other and self.baseline])]
 
     @property
     def assignment(self) -> str | None:
@@ -99,6 +121,12 @@ class Result(Displayed):
             "policies": [policy.to_dict() for policy in self.policies],
             "baseline": self.baseline and self.baseline.to_dict(),
             "volume": self.volume,
+            "unit": self.unit,
+            "by": self.by,
+            "where": self.where,
+            "headline": Reading(self.deciding).headline(),
+            "per_customer": self.per_customer and self.per_customer.to_dict(),
+            "latest": self.latest and self.latest.to_dict(),
             "logging_conversion": self.logging_conversion and asdict(self.logging_conversion),
             "logging_value": asdict(self.logging_value) if self.logging_value else None,
             "notes": list(self.notes),
@@ -130,28 +158,46 @@ class Result(Displayed):
         return pd.DataFrame(self.inclusion(policy.name), columns=["estimate", "lower", "upper"])
 
     def document(self) -> Document:
-        """The ladder, then why any policy is only bounded, then the other estimators and notes."""
-        digits = decimals_for(p.value.upper - p.value.lower for p in self.policies)
-        opening = (
-            f"Reward per customer, from {self.rows:,} rows. "
+        """The decision, a line for each policy with its verdict, and then the ladder."""
+        return [f"{Reading(self.deciding).headline()}.", *summary(self), *self.ladder()]
+
+    def ladder(self) -> Document:
+        """The rungs, why any policy is only bounded, the notes and the assumptions."""
+        digits, policies = Reading(self).digits, self.with_baseline
+        blocks: list[str | Grid] = [
+            f"Reward per {self.unit}, from {self.rows:,} rows. "
             f"Brackets hold {100 * self.level:g}% intervals."
-        )
+        ]
         if self.logging_value:
             earned = cell(self.logging_value, digits).replace("\n", " ")
-            opening += f"\nThe logging policy earned {earned}."
-        blocks: list[str | Grid] = [*opening.split("\n"), ladder_grid(self.policies, digits)]
+            sold = f", with a conversion of {fraction(self.logging_conversion)}"
+            blocks.append(
+                f"The logging policy earned {earned}{sold * bool(self.logging_conversion)}."
+            )
+        blocks.append(ladder_grid(policies, digits))
         held = [f"{self.conditional('Each verdict holds')}."] if self.condition else []
         if said := " ".join([*filter(None, [self.assignment]), *held]):
             blocks.append(said)
-        for policy in self.policies:
+        for policy in policies:
             if policy.reason:
                 blocks.append(f"{policy.name} is only bounded. {policy.reason}")
             blocks += [f"{policy.name}: {note}" for note in policy.notes]
-        blocks += estimator_grids(self.policies, digits)
-        blocks += [f"Note: {note}" for note in self.notes]
+        blocks += [f"Note: {note}" for note in self.cautions]
         if self.assumptions:
             blocks.append("")
             blocks += [
                 f"{rung}: {text}" for rung, text in zip(_RUNGS, self.assumptions, strict=True)
             ]
         return blocks
+
+    @property
+    def cautions(self) -> list[str]:
+        """The notes in both units, less the one that goes with the latest period."""
+        results = [self, *filter(None, [self.per_customer])]
+        return list(dict.fromkeys(n for one in results for n in one.notes[bool(one.latest) :]))
+
+    @property
+    def estimators(self) -> Page:
+        """The other estimators' figures for each policy, to print."""
+        grids = list(estimator_grids(self.policies, Reading(self).digits))
+        return Page(grids or ["No other estimator applies to this kind of log."])

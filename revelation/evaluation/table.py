@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from revelation.display import Grid, percent
+from revelation.display import Grid, number
 from revelation.estimators.intervals import Bounds, Estimate
 from revelation.evaluation.policy_result import PolicyResult
 
@@ -23,33 +23,29 @@ def cell(figure: Estimate | Bounds | None, digits: int, sign: str = "") -> str:
     if figure is None:
         return "-"
 
-    def number(value: float) -> str:
-        return f"{value:{sign}z.{digits}f}"
+    def shown(value: float) -> str:
+        return number(value, digits, sign)
 
     if isinstance(figure, Estimate):
-        top = number(figure.estimate)
+        top = shown(figure.estimate)
     else:
-        top = " to ".join(dict.fromkeys([number(figure.low), number(figure.high)]))
-    return f"{top}\n[{number(figure.lower)}, {number(figure.upper)}]"
+        top = " to ".join(dict.fromkeys([shown(figure.low), shown(figure.high)]))
+    return f"{top}\n[{shown(figure.lower)}, {shown(figure.upper)}]"
 
 
 def ladder_grid(policies: Sequence[PolicyResult], digits: int) -> Grid:
-    def lift(policy: PolicyResult) -> str:
-        if policy.lift is None or policy.lift.lower == policy.lift.upper:
-            return cell(policy.lift, digits)
-        chance = min(max(policy.lift.probability_positive, 0.001), 0.999)
-        return f"{cell(policy.lift, digits, '+')}\nP(>0) {percent(chance)}"
-
     columns = {
         "policy": [f"{p.name}\n({p.status})" for p in policies],
         "revealed bounds": [cell(p.revealed_bounds, digits) for p in policies],
         "sharp bounds": [cell(p.bounds, digits) for p in policies],
         "value": [cell(p.value, digits) for p in policies],
     }
-    if any(p.lift for p in policies):
-        columns["lift"] = [lift(p) for p in policies]
+    if any(p.lift_bounds for p in policies):
+        columns["bounds of the lift"] = [cell(p.lift_bounds, digits, "+") for p in policies]
     if any(p.true_value is not None for p in policies):
-        columns["truth"] = [f"{p.true_value:.{digits}f}" for p in policies]
+        columns["truth"] = [
+            f"{p.true_value:.{digits}f}" if p.true_value is not None else "-" for p in policies
+        ]
     return Grid(list(columns), list(zip(*columns.values(), strict=True)))
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
+
+import numpy as np
 
 from revelation.arrays import Array
 from revelation.errors import InputError
@@ -128,6 +130,17 @@ def checked(log: object) -> Log[Any, Any]:
 def price_log(log: object) -> Log[Any, Any]:
     """The log as one of prices, which that of a pricing process also is."""
     return checked(log).revelation.as_prices(checked(log))
+
+
+def unit(log: Log[Any, Any]) -> str:
+    """What each row is: a customer, unless some cluster has several."""
+    if not log.roles.cluster or not log.once(_repeats):
+        return "customer"
+    return "row" if log.roles.action or isinstance(log.roles.reward, Mapping) else "offer"
+
+
+def _repeats(log: Log[Any, Any]) -> bool:
+    return bool(log.parts.sum(lambda part: np.bincount(part.cluster, part.count).max() > 1, max))
 
 
 def design_effect(log: Log[Any, B], score: Callable[[B], Array]) -> float:

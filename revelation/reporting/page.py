@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 
 from revelation.display import Grid, printable
 from revelation.errors import InputError
+from revelation.evaluation import summary, verdicts
 from revelation.evaluation.result import Result
 from revelation.keywords import known_keywords
 from revelation.progress import track
@@ -65,7 +66,7 @@ def report(answer: Any, path: Place) -> None:
     pictures, left_out = {}, {}
     for name in track(list(plots), "Drawing the report"):
         by_policy = name == "ladder" or not prices
-        height = canvas.rows_height(len(result.policies)) if by_policy else canvas.HEIGHT
+        height = canvas.rows_height(len(result.with_baseline)) if by_policy else canvas.HEIGHT
         try:
             pictures[name] = {
                 form: _picture(plots[name], result, width, height)
@@ -73,7 +74,7 @@ def report(answer: Any, path: Place) -> None:
             }
         except InputError as error:  # A margin that is defined only at some prices, say.
             left_out[name] = str(error)
-    reading = wording.Reading(result)
+    reading = verdicts.Reading(result.deciding)
     headline, *opening = reading.headline(), *reading.answer()
     cautions = answer.warnings if chosen else []
     if chosen:  # A recommendation opens with its own sentences.
@@ -83,9 +84,13 @@ def report(answer: Any, path: Place) -> None:
         reading=reading,
         headline=headline,
         answer=opening,
-        notes=[*cautions, *result.notes],
-        document=answer.document(),
-        words=wording,
+        notes=[*cautions, *result.cautions],
+        latest=list(summary.latest_period(result.deciding)),
+        further=list(summary.further(result)),
+        checks=list(wording.checks(result)),
+        document=[*answer.document(), *result.estimators.document()],
+        words=verdicts,
+        fraction=summary.fraction,
         pictures=pictures,
         left_out=left_out,
         prices=prices,

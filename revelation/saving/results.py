@@ -13,6 +13,7 @@ from revelation.evaluation.evaluate import evaluate
 from revelation.evaluation.policy_result import Lift, PolicyResult
 from revelation.evaluation.result import Result
 from revelation.logs.policies import Policy
+from revelation.logs.selection import Levels
 
 
 def dump(result: Result, rows: bool) -> dict[str, Any]:
@@ -41,8 +42,18 @@ def restore(saved: dict[str, Any], draws: dict[str, Array]) -> Result:
         targets=dict(saved["rules"]),
         baseline=_policy(saved["baseline"]) if saved.get("baseline") else None,
         volume=saved.get("volume"),
+        unit=saved.get("unit", "customer"),
+        by=saved.get("by"),
+        where=saved.get("where"),
+        per_customer=_part(saved.get("per_customer")),
+        latest=_part(saved.get("latest")),
         logging_conversion=_estimate(saved.get("logging_conversion")),
     )
+
+
+def _part(saved: dict[str, Any] | None) -> Result | None:
+    """A result within a result has its figures, and no draws."""
+    return restore({**saved, "assumptions": None, "rules": []}, {}) if saved else None
 
 
 def with_log(result: Result, log: Any) -> Result:
@@ -54,7 +65,8 @@ def with_log(result: Result, log: Any) -> Result:
                 "Inclusion probabilities need each row and its price under the policy, which "
                 "this file lacks. Evaluate the policy on the log again."
             )
-        again = evaluate(log, {name: result.targets[name]}, level=result.level, fit=result.fit)
+        policy = {name: result.targets[name]}
+        again = evaluate(log, policy, where=result.where, level=result.level, fit=result.fit)
         return again.inclusion_probability(name).to_numpy()
 
     return replace(result, log=log, inclusion=inclusion)
@@ -68,7 +80,7 @@ def _method(diagnostics: dict[str, Any]) -> str:
 
 
 def _policy(saved: dict[str, Any]) -> PolicyResult:
-    lift, estimators = saved["lift"], saved["estimators"]
+    lift, estimators, groups = saved["lift"], saved["estimators"], saved.get("groups")
     return PolicyResult(
         name=saved["name"],
         status=saved["status"],
@@ -87,6 +99,8 @@ def _policy(saved: dict[str, Any]) -> PolicyResult:
         relative_lift=_estimate(saved.get("relative_lift")),
         total_lift=_estimate(saved.get("total_lift")),
         conversion=_estimate(saved.get("conversion")),
+        rows=saved.get("rows"),
+        groups=groups and Levels({name: _policy(group) for name, group in groups.items()}),
     )
 
 

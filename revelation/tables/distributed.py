@@ -29,6 +29,12 @@ class Distributed(Generic[Part]):
         apply = delayed(lambda parts: [step(part) for part in parts])
         return Distributed([apply(part) for part in self.parts])
 
+    def select(self, step: Callable[[Part], Any]) -> Distributed[Any]:
+        from dask import delayed
+
+        kept = delayed(lambda parts: [part for part in parts if part is not None])
+        return Distributed([kept(part) for part in self.map(step).parts])
+
     def sum(
         self, term: Callable[[Part], Total], merge: Callable[[Total, Total], Total] = add
     ) -> Total:

@@ -30,6 +30,10 @@ class Parts(Protocol[Part_co]):
         """The parts that `step` makes of these."""
         ...
 
+    def select(self, step: Callable[[Part_co], Any]) -> Parts[Any]:
+        """As `map`, without the parts of which it makes None. It must keep at least one."""
+        ...
+
 
 @dataclass(frozen=True)
 class InMemory(Generic[Part]):
@@ -44,3 +48,5 @@ class InMemory(Generic[Part]):
 
     def map(self, step: Callable[[Part], Any]) -> InMemory[Any]:
         return InMemory(step(self.whole))
+
+    select = map

@@ -15,9 +15,10 @@ import pytest
 import revelation as rv
 from revelation.cli.app import main
 from revelation.estimators.intervals import Bounds, Estimate
+from revelation.evaluation import verdicts
 from revelation.evaluation.policy_result import Lift, PolicyResult
 from revelation.evaluation.result import Result
-from revelation.reporting import wording
+from revelation.reporting.wording import checks
 
 WIDTHS = (1200, 360)
 KINDS = {"pricing": 6, "bandit": 2, "process": 2}
@@ -104,19 +105,19 @@ def policy(name, status, lift, bounds):
 @pytest.mark.parametrize(
     ("status", "lift", "bounds", "verdict", "headline"),
     [
-        ("identified", (1, 3), (11, 13), wording.BETTER, "would earn about 2.0 more"),
-        ("identified", (-1, 3), (9, 13), wording.OPEN, "does not show"),
-        ("identified", (-3, -1), (7, 9), wording.WORSE, "would earn less"),
-        ("identified", (0, 0), (9, 11), wording.SAME, "does not show"),
-        ("bounded", (1, 3), (8, 14), wording.MAYBE_BETTER, "does not show"),
-        ("bounded", (1, 3), (11, 14), wording.BETTER, "would earn 1.0 to 3.0 more"),
-        ("bounded", (-3, -1), (5, 12), wording.MAYBE_WORSE, "does not show"),
-        ("bounded", (-3, 3), (5, 14), wording.UNKNOWN, "does not show"),
+        ("identified", (1, 3), (11, 13), verdicts.BETTER, "would earn about 2.0 more"),
+        ("identified", (-1, 3), (9, 13), verdicts.OPEN, "does not show"),
+        ("identified", (-3, -1), (7, 9), verdicts.WORSE, "would earn less"),
+        ("identified", (0, 0), (9, 11), verdicts.SAME, "does not show"),
+        ("bounded", (1, 3), (8, 14), verdicts.MAYBE_BETTER, "does not show"),
+        ("bounded", (1, 3), (11, 14), verdicts.BETTER, "would earn 1.0 to 3.0 more"),
+        ("bounded", (-3, -1), (5, 12), verdicts.MAYBE_WORSE, "does not show"),
+        ("bounded", (-3, 3), (5, 14), verdicts.UNKNOWN, "does not show"),
     ],
 )
 def test_no_verdict_rests_on_the_prior_alone(status, lift, bounds, verdict, headline):
     only = policy("p", status, lift, bounds)
-    reading = wording.Reading(Result(100, 0.95, (only,), Estimate(10, 9.5, 10.5)))
+    reading = verdicts.Reading(Result(100, 0.95, (only,), Estimate(10, 9.5, 10.5)))
     assert reading.verdict(only) == verdict
     assert headline in reading.headline()
 
@@ -126,14 +127,14 @@ def test_a_shown_gain_leads_a_larger_guess():
         policy("guess", "bounded", (2, 8), (5, 20)),
         policy("sure", "identified", (1, 3), (11, 13)),
     )
-    reading = wording.Reading(Result(100, 0.95, policies, Estimate(10, 9.5, 10.5)))
+    reading = verdicts.Reading(Result(100, 0.95, policies, Estimate(10, 9.5, 10.5)))
     assert reading.headline().startswith("“sure”")
     assert "room for “guess”" in " ".join(reading.answer())
 
 
 def test_a_failed_check_is_shown(pricing):
     broken = replace(pricing, diagnostics={"contradicts_monotone_demand": True})
-    first = [next(wording.Reading(result).checks())[0] for result in (pricing, broken)]
+    first = [next(checks(result))[0] for result in (pricing, broken)]
     assert first == [True, False]
 
 
@@ -156,7 +157,7 @@ def test_a_verdict_carries_its_condition_unless_the_user_stated_it(stated, tmp_p
     table = {"price": [10, 10, 20, 20], "bought": [1, 0, 1, 0], "n": [500, 500, 400, 600]}
     log = rv.read_log(table, price="price", bought="bought", count="n", **stated)
     result, best = rv.evaluate(log, [10, 20]), rv.optimize(log)
-    said = [wording.Reading(result).headline(), best.document()[0], " ".join(str(result).split())]
+    said = [verdicts.Reading(result).headline(), best.document()[0], " ".join(str(result).split())]
     for text in said:
         assert ("provided that nothing outside the features set the prices" in text) != bool(stated)
     assert ("appear to have been set at random" in said[2]) != bool(stated)

@@ -32,6 +32,7 @@ from revelation.logs.batch import BLOCK, pick
 from revelation.logs.log import Log, price_log
 from revelation.logs.offers import Offers
 from revelation.logs.policies import Policy
+from revelation.logs.selection import Subset
 from revelation.processes.kinds.valuations import Priced, PriceLog, Valuations
 from revelation.progress import track
 from revelation.rewards.earnings import with_earnings
@@ -66,13 +67,22 @@ class Demand(Method):
         other.log, other.fit = log, self.fit
         return other
 
+    def within(self, subset: Subset) -> Demand:
+        from revelation.evaluation.methods.group import Group  # It is a subclass.
+
+        return Group(self, subset.log, self.sees(subset))
+
     def counting_sales(self) -> Demand:
         return self.on(replace(self.log, revelation=self.log.revelation.counting_sales()))
 
     def flat(self, prices: Array) -> list[Ladder]:
         """A ladder for each flat price, in the log's stored direction."""
-        rows, only = self.log.sample.rows, self.log.sample.complete
-        policies = [Policy(f"{price:g}", float(price)) for price in self.tariff.sign * prices]
+        return self.plain((self.tariff.sign * prices).tolist())
+
+    def plain(self, rules: Sequence[float | str]) -> list[Ladder]:
+        """A ladder for each price, or expression in the features."""
+        rows, only = self._fitted_log.sample.rows, self._fitted_log.sample.complete
+        policies = [Policy(rule if isinstance(rule, str) else f"{rule:g}", rule) for rule in rules]
         if only and np.ptp(rows.ends[0]) <= 1e-6 * np.abs(rows.ends[0]).max():
             policies = list(map(self.checked, policies))  # One may be the logging policy.
         return list(self.ladders([Question(p, self._reliance(False, False)) for p in policies]))
@@ -97,7 +107,6 @@ class Demand(Method):
         return self.totalled(Question(policy, reliance, tuple(notes)))
 
     def totalled(self, question: Question) -> Question:
-        """With the totals over this log on which the weights of a following policy depend."""
         policy = question.policy
         if policy.on_policy or not policy.follows or self.logging.fixed:
             return question
@@ -155,6 +164,10 @@ class Demand(Method):
         scores, linearised = scores or Scores.alone(self.seed), self.fit.posterior.linearised
         return PosteriorValue(ladder, scores, self.seed, self.fit.design_effect, linearised)
 
+    def end(self, ladder: Ladder, at: int, scores: Scores) -> Array:
+        """Draws of the low sharp bound (0) or the high one (1)."""
+        return self.posterior(ladder, scores).end(at)
+
     def draws(self, ladder: Ladder, scores: Scores) -> tuple[Array, Array | None]:
         """V = low + u·(high − low): the two sharp ends, and the prior's place u between them."""
         posterior = self.posterior(ladder, scores)
@@ -201,12 +214,12 @@ class Demand(Method):
         estimate = Estimate.covering(np.clip(point, possible.lower, possible.upper), lower, upper)
         return replace(comparison, lift=replace(drawn, **asdict(estimate)), draws=moved)
 
-    def loadings(self, ladder: Ladder) -> Scores:
+    def loadings(self, ladder: Ladder, ends: tuple[int, int] = (0, 1)) -> Scores:
         terms, sharp = ladder.sharp_terms, ladder.sharp
         low, high = (
-            terms.ends[at].model if sharp.robust[at] else sharp.ends[at].average for at in (0, 1)
+            terms.ends[at].model if sharp.robust[at] else sharp.ends[at].average for at in ends
         )
-        residual = own_residual(terms.low, ladder) + own_residual(terms.high, ladder)
+        residual = reduce(add, (own_residual(terms.ends[at], ladder) for at in ends))
         gap = np.broadcast_to(terms.gap.loadings.values, gaps.CELLS)
         return Scores(own_error(low + high, ladder)[0].error, residual.error, gap)
 

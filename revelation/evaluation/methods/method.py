@@ -27,7 +27,9 @@ from revelation.evaluation.value import between, own_error
 from revelation.logs.batch import BLOCK
 from revelation.logs.log import Log
 from revelation.logs.policies import Policy
+from revelation.logs.selection import Subset
 from revelation.progress import track
+from revelation.tables.table import plain_name
 
 #: Policies in one pass over the log, each of which holds a choice for every row of a part.
 _TOGETHER = 8
@@ -122,6 +124,22 @@ class Method(ABC):
 
     def question(self, policy: Policy) -> Question:
         return Question(policy)
+
+    def totalled(self, question: Question) -> Question:
+        """With any totals over this log on which the policy's terms depend."""
+        return question
+
+    def within(self, subset: Subset) -> Method:
+        """The same fit, for some of the rows."""
+        raise InputError(
+            f"by and where do not apply to {self.log.revelation.called}. Make a log of the rows "
+            "that you want, and evaluate that."
+        )
+
+    def sees(self, subset: Subset) -> bool:
+        """Whether the features say who is in the subset."""
+        features = set(map(plain_name, self.log.sample.features.columns))
+        return features >= set(map(plain_name, subset.columns))
 
     @abstractmethod
     def outcomes(self, policies: int) -> OutcomeFit: ...

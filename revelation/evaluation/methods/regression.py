@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -26,6 +27,7 @@ from revelation.logs.actions import Chosen, check_cells
 from revelation.logs.folds import Folds
 from revelation.logs.policies import Policy
 from revelation.logs.rewards import Rewards, Tally, tally
+from revelation.logs.selection import Subset
 from revelation.processes.kinds.unordered import GeneralLog
 from revelation.propensities.actions import ActionLogging, action_model
 from revelation.propensities.dependence import Use
@@ -89,6 +91,15 @@ class Regression(Method):
     def _logging(self, log: GeneralLog) -> ActionLogging:
         folds = partial(log.once, Folds.of, self.options.folds or _FOLDS, self.seed)
         return ActionLogging.learn(log, folds, self.options.threshold, self.options.classifier)
+
+    def within(self, subset: Subset) -> Regression:
+        """Where the features do not say who is in it, its actions may have had other chances."""
+        other = copy(self)
+        other._model, other.logging = self._model, self.logging
+        other.log, other.tally = subset.log, tally(subset.log)
+        if not (self.sees(subset) or self.logging.stated):
+            other.logging = self._logging(subset.log)
+        return other
 
     def checked(self, policy: Policy) -> Policy:
         if not hasattr(policy.rule, "choices"):
