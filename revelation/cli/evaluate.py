@@ -11,6 +11,14 @@ from revelation.cli.flags import Json, LogFile, Policies, Seed, SharedFlags, pol
 from revelation.cli.general import GeneralFlags
 from revelation.cli.output import FileFlags, show
 
+By = Annotated[
+    list[str] | None,
+    Parameter(help="A column or an expression: an answer for each level. Repeat it to cross two."),
+]
+Where = Annotated[
+    str | None,
+    Parameter(help="A condition: the answer for the rows that meet it, from the one fit."),
+]
 Estimators = Annotated[bool, Parameter(help="Also show IPS, doubly robust and other estimates.")]
 
 
@@ -25,16 +33,12 @@ class QuestionFlags:
         Default: the logging policy.
     volume
         How many customers, or offers, the total lift is for.
-    by
-        A column or an expression: the same answer for each of its levels. Repeat it to cross two.
-    where
-        A condition on the columns: the answer for the rows that meet it, from the fit of all.
     """
 
     baseline: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     volume: float | None = None
-    by: list[str] | None = None
-    where: str | None = None
+    by: By = None
+    where: Where = None
 
 
 def evaluate(
@@ -63,17 +67,24 @@ def evaluated(
 
 
 def demand(
-    file: LogFile, /, *, prices: list[str] | None = None, shared: SharedFlags = SharedFlags()
+    file: LogFile,
+    /,
+    *,
+    prices: list[str] | None = None,
+    by: By = None,
+    where: Where = None,
+    shared: SharedFlags = SharedFlags(),
 ) -> None:
-    """Show the share who buy at each price: the posterior, and the nonparametric estimate.
+    """Show the share who buy at each price, its elasticity, and willingness to pay.
 
     Parameters
     ----------
     prices
-        Where to read the curve, separated by commas. Default: the logged prices.
+        Where to read the curve, separated by commas: with a reference price, multiples of it.
+        Default: those logged.
     """
-    curve = rv.demand_curve(shared.log.read(file), split(prices) or None, **shared.options())
-    show(curve, shared.json)
+    log, asked = shared.log.read(file), split(prices) or None
+    show(rv.demand_curve(log, asked, by=by, where=where, **shared.options()), shared.json)
 
 
 def demo(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
@@ -12,62 +12,28 @@ from scipy.optimize import isotonic_regression
 
 from revelation.arrays import Array
 from revelation.demand import npmle
-from revelation.display import Displayed, Document, Grid
 from revelation.errors import InputError
-from revelation.estimators.intervals import Bounds, Estimate
-from revelation.evaluation.between import sale_rungs
+from revelation.estimators.intervals import Estimate
+from revelation.evaluation import willingness
+from revelation.evaluation.between import Sales
+from revelation.evaluation.curve_result import DemandCurve
 from revelation.evaluation.fit import Families, Fit, Inference
 from revelation.evaluation.methods.demand import Demand
 from revelation.evaluation.options import Options
-from revelation.evaluation.table import cell
+from revelation.evaluation.scale import Scale
 from revelation.keywords import known_keywords
-from revelation.logs.log import Log
+from revelation.logs.log import Log, unit
 from revelation.logs.prices import distinct
+from revelation.logs.selection import Levels, levels, meeting, named_by
 from revelation.processes.kinds.valuations import PriceLog
+from revelation.progress import track
 from revelation.tables.encoding import quantile_groups
 
 MAX_PRICES = 1_000
-
-
-@dataclass(frozen=True, repr=False)
-class DemandCurve(Displayed):
-    """Each list has an entry for each of `prices`, which are in rising order."""
-
-    rows: int
-    level: float
-    prices: list[float]
-    #: The nonparametric estimate, which ignores the features; None where the log leaves it open.
-    npmle: list[float | None]
-    posterior: list[Estimate]
-    #: The sharp bounds, and whether they are one point.
-    bounds: list[Bounds]
-    identified: list[bool]
-    #: The share of customers for whom the log cannot show demand at the price.
-    unsupported_share: list[float]
-    notes: list[str]
-
-    def to_dict(self) -> dict[str, Any]:
-        """The curve in JSON types, as `--json` prints it."""
-        return asdict(self)
-
-    def document(self) -> Document:
-        rows = [
-            [
-                f"{price:.10g}",
-                "-" if raw is None else f"{raw:.4f}",
-                *cell(value, 3).split("\n"),
-                "identified" if known else f"{bounds.low:.3f} to {bounds.high:.3f}",
-            ]
-            for price, raw, value, bounds, known in zip(
-                self.prices, self.npmle, self.posterior, self.bounds, self.identified, strict=True
-            )
-        ]
-        header = ["price", "nonparametric", "posterior", f"{100 * self.level:g}% interval"]
-        return [
-            f"The share of customers who accept each price, from {self.rows:,} rows.",
-            Grid([*header, "sharp bounds"], rows),
-            *(f"Note: {note}" for note in self.notes),
-        ]
+#: Elasticity is the arc from this share under a price to this share over it.
+_ARC = 0.05
+#: Willingness to pay is bounded at every logged price up to so many, and else at 50 quantiles.
+_MOST_EDGES = 60
 
 
 @known_keywords
@@ -75,6 +41,8 @@ def demand_curve(
     log: Log[Any, Any],
     prices: ArrayLike | None = None,
     *,
+    by: str | Sequence[str] | None = None,
+    where: str | None = None,
     level: float = 0.95,
     seed: int = 0,
     family: Families | None = None,
@@ -82,12 +50,15 @@ def demand_curve(
     inference: Inference | None = None,
     fit: Fit | None = None,
 ) -> DemandCurve:
-    """The posterior demand curve, beside the nonparametric maximum-likelihood one.
+    """The posterior demand curve and the nonparametric one, elasticity, and willingness to pay.
 
     Args:
         log: A price log.
         prices: Where to read the curves. Default: the logged prices, or 50 of them if there are
-            more than 200.
+            more than 200. With a reference price they are multiples of it, or markups on it,
+            unless they lie nearer to the logged prices than to those.
+        by: A column, an expression or several. `groups` then has a curve for each level.
+        where: A condition on the columns. The curve is then for the rows that meet it.
         level: The coverage of every interval.
         seed: The same seed gives the same answer.
         family: As for `fit`.
@@ -95,26 +66,45 @@ def demand_curve(
         inference: As for `fit`.
         fit: Instead of those three, a ready fit of this log.
     """
+    asked = None if prices is None else read_prices(prices)
     method = Demand(log, Options(level, seed, family, prior_scales, inference, fit))
-    log, sign = method.log, method.tariff.sign
-    at = np.sort(sign * logged_prices(log)) + 0.0 if prices is None else read_prices(prices)
-    rungs, curve = sale_rungs(method, sign * at), log.once(npmle.of_log)
-    least, most = curve.least(sign * at), curve.most(sign * at)
+    if where is not None:
+        method = method.within(meeting(method.log, where))
+    scale = Scale.of(method, asked)
+    rows, method = method.log.rows, scale.covered(method)
+    groups = None if by is None else list(levels(method.log, by))
+    curve = read_curve(method, scale, asked)
+    if left_out := rows - method.log.rows:
+        curve.notes.append(f"{left_out:,} rows are left out, since they have no {scale.column}.")
+    each = groups and Levels(
+        (name, read_curve(method.within(group), scale, asked))
+        for name, group in track(groups, "Evaluating groups")
+    )
+    return replace(curve, by=named_by(by), where=where, groups=each or None)
+
+
+def read_curve(
+    method: Demand, scale: Scale, asked: Array | None, derived: bool = True
+) -> DemandCurve:
+    """Without `derived`, it has no elasticity and no willingness to pay."""
+    log, free = method.log, scale.free(method.log)
+    at, logged = scale.usual(log) if asked is None else asked, scale.usual(log, _MOST_EDGES)
+    edges = np.unique([min(free, logged[0]), *logged])
+    valued = willingness.amounts(edges) if derived and len(edges) > 1 else []
+    arcs = {
+        a: [scale.rule(a, 1 + way * _ARC) for way in (-1, 1)] for a in at if derived and a > free
+    }
+    rules = [*map(scale.rule, [*at, *valued]), *(rule for arc in arcs.values() for rule in arc)]
+    sales = Sales.of(method, rules)
+
+    rungs = [sales.rungs(scale.rule(amount)) for amount in at]
+    curve = npmle.of_log(log.map(scale.converted)) if scale.column else log.once(npmle.of_log)
+    least, most = curve.least(scale.sign * at), curve.most(scale.sign * at)
     summary = np.array([astuple(rung.value) for rung in rungs])
     if method.fit.contradicted:
         summary[:, 0] = np.clip((least + most) / 2, summary[:, 1], summary[:, 2])
     # Each price has its own bias correction, which could otherwise put two out of order.
     ordered = [isotonic_regression(line, increasing=log.roles.rising).x for line in summary.T]
-    notes = list(method.notes())
-    if not method.logging.stated:
-        notes.append(
-            "Each figure holds, provided that nothing outside the features set the prices."
-        )
-    if method.logging.source == "estimated" and log.roles.price:
-        notes.append(
-            "Prices depend on the features. The nonparametric curve compares different customers "
-            "at different prices, and the posterior corrects for that."
-        )
     return DemandCurve(
         rows=log.rows,
         level=method.level,
@@ -124,8 +114,41 @@ def demand_curve(
         bounds=[rung.bounds for rung in rungs],
         identified=[not rung.unsupported for rung in rungs],
         unsupported_share=[rung.unsupported for rung in rungs],
-        notes=notes,
+        notes=_notes(method),
+        elasticity=[_elasticity(sales, arcs[a]) if a in arcs else None for a in at],
+        willingness_to_pay=willingness.willingness(sales, edges, scale.rule)
+        if len(valued)
+        else None,
+        scale=scale.kind,
+        reference=scale.column,
+        unit=unit(log),
     )
+
+
+def _elasticity(sales: Sales, arc: list[float | str]) -> Estimate:
+    """(D₊ − D₋) / mean(D₊, D₋), over the same change in the price.
+
+    No log shows demand at both ends, so this rests on the prior between the logged prices.
+    """
+    under, over = sales.draws(arc)
+    draws = (over - under) / np.maximum(over + under, 1e-300) / _ARC
+    draws = np.maximum(draws, 0) if sales.method.log.roles.rising else np.minimum(draws, 0)
+    drawn = Estimate.from_draws(draws, sales.method.level)
+    return Estimate.covering(np.median(draws), drawn.lower, drawn.upper)
+
+
+def _notes(method: Demand) -> list[str]:
+    notes = [*method.log.notes, *method.notes()]
+    if not method.logging.stated:
+        notes.append(
+            "Each figure holds, provided that nothing outside the features set the prices."
+        )
+    if method.logging.source == "estimated" and method.log.roles.price:
+        notes.append(
+            "Prices depend on the features. The nonparametric curve compares different customers "
+            "at different prices, and the posterior corrects for that."
+        )
+    return notes
 
 
 def logged_prices(log: PriceLog) -> Array:

@@ -48,7 +48,7 @@ def drift(method: Demand) -> Drift | None:
 
 
 def _moves(method: Demand, scale: Scale, date: str) -> Iterator[Drift]:
-    prices, cuts = scale.usual(method, _PRICES + 3, _PRICES + 2), _cuts(method, date)
+    prices, cuts = scale.usual(method.log, _PRICES + 3, _PRICES + 2), _cuts(method, date)
     if len(prices) < 2 or not cuts:
         return
     column = quoted(date)

@@ -14,7 +14,7 @@ from revelation.evaluation.result import Result
 from revelation.evaluation.sums import Question
 from revelation.logs.batch import pick
 from revelation.logs.policies import Policy, baseline_of
-from revelation.logs.selection import Levels, Subset, levels, meeting
+from revelation.logs.selection import Levels, Subset, levels, meeting, named_by
 from revelation.progress import track
 
 
@@ -66,7 +66,7 @@ class Inquiry:
                 for name, group in track(list(groups), "Evaluating groups")
             }
             result = _with_groups(result, each)
-        by = self.by if isinstance(self.by, str | None) else ", ".join(self.by)
+        by = named_by(self.by)
         targets = dict(self.policies)
         return replace(
             result, log=whole.log, fit=whole.fit, targets=targets, by=by, where=self.where

@@ -1,8 +1,11 @@
-"""What one number for everybody means in a price log: a price, or a multiple of a reference."""
+"""What one amount for everybody means in a price log.
+
+It is a price; or, where prices were set on a reference, a multiple of that or a markup on it.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,11 +14,9 @@ from revelation.evaluation.methods.demand import Demand
 from revelation.logs.offers import Offers
 from revelation.logs.prices import distinct
 from revelation.logs.selection import meeting
+from revelation.processes.kinds.valuations import PriceLog
 from revelation.propensities.reference import Reference
 from revelation.tables.encoding import quantile_groups
-
-#: With more distinct prices than the first, so many stand for them.
-_MOST, _FEW = 200, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,50 +27,81 @@ class Scale:
     sign: float
 
     @classmethod
-    def of(cls, method: Demand) -> Scale:
-        return cls(method.logging.reference, method.tariff.sign)
+    def of(cls, method: Demand, asked: Array | None = None) -> Scale:
+        """Amounts that are `asked` for are prices if they lie nearer to those than to its own."""
+        own, flat = (cls(r, method.tariff.sign) for r in (method.logging.reference, Reference()))
+        if asked is None or not own.column:
+            return own
+        logged = (np.median(scale.logged(method.log)[0]) for scale in (own, flat))
+        to_own, to_flat = (abs(np.median(asked) - middle) for middle in logged)
+        return own if to_own <= to_flat else flat
 
     @property
     def column(self) -> str | None:
         return self.reference.feature
 
-    def rule(self, amount: float) -> float | str:
-        """The policy that gives everybody this amount."""
-        return f"{quoted(self.column)} * {float(amount)!r}" if self.column else float(amount)
+    @property
+    def kind(self) -> str:
+        return "price" if not self.column else "multiple" if self.reference.ratio else "markup"
+
+    def rule(self, amount: float, factor: float = 1.0) -> float | str:
+        """The policy that gives everybody this amount, with its price times the `factor`."""
+        if not self.column:
+            return float(amount * factor)
+        sign = "*" if self.reference.ratio else "+"
+        return f"({quoted(self.column)} {sign} {float(amount)!r}) * {float(factor)!r}"
 
     def label(self, amount: float) -> str:
+        if self.kind == "markup":
+            return f"{self.column} {'+' if amount >= 0 else '−'} {abs(amount):.6g}"
         return f"{amount:.6g} × {self.column}" if self.column else f"{amount:.10g}"
 
-    def amounts(self, offers: Offers) -> tuple[Array, Array]:
-        """Of every finite end of an interval, or logged price, and its row."""
-        ends, row = offers.ends
+    def free(self, log: PriceLog) -> float:
+        """The amount at which nobody pays anything."""
+        if self.kind != "markup":
+            return 0.0
+        return -float(np.nanmax(log.sample.features[str(self.column)].to_numpy()))
+
+    def amounts(self, offers: Offers, price: Array) -> Array:
+        """Of a price for each row. Both are in the stored direction."""
+        known = np.isfinite(price)
+        offset = self.reference.offset(offers.features, np.where(known, price, 0.0))
+        return np.where(known, offset - self.reference.origin, price)
+
+    def prices(self, offers: Offers, amounts: Array) -> Array:
+        """The inverse of `amounts`."""
+        return self.reference.price(offers.features, amounts + self.reference.origin)
+
+    def converted(self, offers: Offers) -> Offers:
+        """The rows, with amounts in place of prices."""
         if not self.column:
-            return self.sign * ends, row
-        features = offers.features[row]
-        if self.reference.ratio:
-            return self.sign * self.reference.offset(features, ends), row
-        return self.sign * ends / features[self.column].to_numpy(), row
+            return offers
+        lower, upper = (self.amounts(offers, end) for end in (offers.lower, offers.upper))
+        return replace(offers, lower=lower, upper=upper)
 
-    def logged(self, method: Demand) -> tuple[Array, Array]:
+    def logged(self, log: PriceLog) -> tuple[Array, Array]:
         """The distinct logged amounts in rising order, and the weight at each."""
-        amounts, row = self.amounts(method.log.sample.rows)
-        return distinct(amounts, method.log.sample.weight[row])[:2]
+        ends, row = self.converted(log.sample.rows).ends
+        # Without this, 27.5 / 25 would be written as 1.1000000000000001.
+        ends = np.round(ends, 9) if self.column else ends
+        return distinct(self.sign * ends + 0.0, log.sample.weight[row])[:2]
 
-    def usual(self, method: Demand, most: int = _MOST, few: int = _FEW) -> Array:
+    def usual(self, log: PriceLog, most: int = 200, few: int = 50) -> Array:
         """The logged amounts, or a `few` of their quantiles where there are over `most`."""
-        values, mass = self.logged(method)
+        values, mass = self.logged(log)
         if len(values) <= most:
-            return values + 0.0
+            return values
         first = np.unique(quantile_groups(mass, few - 1), return_index=True)[1]
-        return np.unique(np.append(values[first], values[-1])) + 0.0
+        return np.unique(np.append(values[first], values[-1]))
 
     def covered(self, method: Demand) -> Demand:
-        """For the customers who have a reference, since the others have no multiple."""
-        if not (column := self.column):
+        """For the customers who have a reference, since the others have no such amount."""
+        if not self.column:
             return method
-        if method.log.parts.sum(lambda p: (p.features[column].fill_null(0) > 0).all(), min):
+        if method.log.parts.sum(lambda part: np.isfinite(self.prices(part, np.ones(1))).all(), min):
             return method
-        return method.within(meeting(method.log, f"coalesce({quoted(column)}, 0) > 0"))
+        known = "> 0" if self.reference.ratio else "is not null"
+        return method.within(meeting(method.log, f"coalesce({quoted(self.column)} {known}, false)"))
 
 
 def quoted(column: str) -> str:

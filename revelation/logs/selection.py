@@ -83,6 +83,10 @@ def levels(log: Log[Any, Any], by: str | Sequence[str]) -> Iterator[tuple[str, S
     return ((name, _subset(log, marked, level, columns)) for level, name in ordered)
 
 
+def named_by(by: str | Sequence[str] | None) -> str | None:
+    return by if isinstance(by, str | None) else ", ".join(by)
+
+
 def _subset(log: Log[Any, Any], marked: Any, mark: Any, columns: frozenset[str]) -> Subset:
     parts = marked.select(partial(_taken, mark))
     rows = _places(mark, marked.whole[1]) if isinstance(marked, InMemory) else None

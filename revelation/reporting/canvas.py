@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from textwrap import wrap
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
+from revelation.arrays import Array
 from revelation.display import printable
 
 INK, GREY, FAINT = "#1d2733", "#8c96a3", "#e4e7eb"
@@ -68,6 +70,19 @@ def finish(ax: Axes, x: str, y: str = "", columns: int = 3) -> Axes:
     for text in legend.get_texts():
         text.set(**LITERAL)
     return ax
+
+
+def padded(needed: Array, wanted: Array) -> tuple[float, float]:
+    """An axis that shows all that is needed, and what is wanted within half as much again."""
+    least, most = np.nanmin(needed), np.nanmax(needed)
+    room = (most - least or abs(most) or 1.0) / 2
+    least, most = max(np.nanmin(wanted), least - room), min(np.nanmax(wanted), most + room)
+    return float(least - room / 10), float(most + room / 10)
+
+
+def arrows(ax: Axes, x: Array, y: Array, marker: str, colour: str) -> None:
+    """On the edge of the axes, for what runs past it."""
+    ax.scatter(x, y, 46, colour, marker=marker, zorder=5, clip_on=False, label="_arrows")
 
 
 def as_shares(ax: Axes) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
+from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -15,20 +16,25 @@ from revelation.errors import InputError
 from revelation.estimators.intervals import Estimate
 from revelation.evaluation.options import Options
 from revelation.evaluation.result import Result
-from revelation.logs.log import Log, price_log
+from revelation.logs.log import Log
 from revelation.logs.offers import Offers
+from revelation.logs.policies import Policy
 from revelation.logs.price_policies import Tariff
-from revelation.logs.prices import distinct
+from revelation.logs.selection import meeting
 from revelation.processes.kinds.valuations import PriceLog
 
 if TYPE_CHECKING:
-    from revelation.evaluation.curve import DemandCurve
+    from revelation.evaluation.curve_result import DemandCurve
     from revelation.evaluation.fit import Fit
+    from revelation.evaluation.methods.demand import Demand
+    from revelation.evaluation.scale import Scale
 
 #: The most logged prices at which a curve is read, and the most dots of data.
 POINTS = 25
 #: Near its ends too, where the bounds jump.
 _IN_GAP = np.array([0.01, 0.25, 0.5, 0.75, 0.99])
+#: Among many prices, this share of the rows at either end may lie off the axis.
+_STRAY = 0.005
 _KEPT: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()
 T = TypeVar("T")
 
@@ -56,35 +62,54 @@ class Groups:
 
 @dataclass(frozen=True)
 class Market:
-    """A price log with its fit. Prices are as the user gave them, whatever their direction."""
+    """A price log with its fit. Prices are amounts on its `scale`, in the user's direction."""
 
     source: Result | PriceLog
-    log: PriceLog
-    fit: Fit
-    level: float
+    #: For the rows that the source is about.
+    method: Demand
+    scale: Scale
 
     @classmethod
     def of(cls, source: Result | PriceLog) -> Market:
         if isinstance(source, Result) and source.log and source.method == "population posterior":
             source = source.log
-        if isinstance(source, Log):
-            from revelation.evaluation.fit import fit
-
-            return cls(source, price_log(source), fit(source), 0.95)
-        if not has_prices(source):
+        if not isinstance(source, Log) and not has_prices(source):
             raise InputError(
                 "This plot needs a price log, or a result that holds one. For a saved result, "
                 "give the log again: load(path, log=log)."
             )
-        return cls(source, source.log, source.fit, source.level)
+        from revelation.evaluation.methods.demand import Demand  # These need JAX.
+        from revelation.evaluation.scale import Scale
+
+        if isinstance(source, Log):
+            method = Demand(source, Options())
+        else:
+            method = Demand(source.log, Options(source.level, fit=source.fit))
+            method = method.within(meeting(method.log, source.where)) if source.where else method
+        scale = Scale.of(method)
+        return cls(source, scale.covered(method), scale)
+
+    @property
+    def log(self) -> PriceLog:
+        return self.method.log
+
+    @property
+    def fit(self) -> Fit:
+        return self.method.fit
+
+    @property
+    def level(self) -> float:
+        return self.method.level
 
     @property
     def tariff(self) -> Tariff:
-        return self.log.revelation.tariff
+        return self.method.tariff
 
     @property
     def price_label(self) -> str:
-        return self.log.roles.price or ("amount" if self.log.roles.rising else "price")
+        price = self.log.roles.price or ("amount" if self.log.roles.rising else "price")
+        relation = {"multiple": ", as a multiple of ", "markup": ", less "}.get(self.scale.kind)
+        return f"{price}{relation}{self.scale.column}" if relation else price
 
     @property
     def share_label(self) -> str:
@@ -93,39 +118,42 @@ class Market:
     @property
     def logged(self) -> tuple[Array, Array]:
         """The distinct prices, or interval ends, and the weight at each."""
-        ends, row = self.log.sample.rows.ends
-        return distinct(self.tariff.sign * ends, self.log.sample.weight[row])[:2]
+        return self.scale.logged(self.log)
 
-    def once(self, name: str, compute: Callable[..., T], *given: Any, **named: Any) -> T:
+    def amounts(self, offers: Offers) -> Array:
+        """Each row's logged price."""
+        return self.scale.sign * self.scale.converted(offers).price
+
+    def once(self, name: str, compute: Callable[..., T], *given: Any) -> T:
         """Kept for as long as the source lives, since several plots draw on the same numbers."""
         kept = _KEPT.setdefault(self.source, {})
         if name not in kept:
-            kept[name] = compute(*given, **named)
+            kept[name] = compute(*given)
         return kept[name]
 
     @property
     def curve(self) -> DemandCurve:
-        from revelation.evaluation.curve import demand_curve
+        from revelation.evaluation.curve import read_curve
 
-        prices = self._prices()
-        return self.once("curve", demand_curve, self.log, prices, level=self.level, fit=self.fit)
+        return self.once(
+            "curve", lambda: read_curve(self.method, self.scale, self._prices(), False)
+        )
 
     def demand(self) -> Band:
         return _band(self.curve.prices, self.curve.posterior, self.curve.bounds)
 
     def reward(self) -> Band:
-        """What each flat price earns per customer."""
+        """What each price earns, if everybody is given it."""
         from revelation.evaluation.between import flat_rungs
-        from revelation.evaluation.methods.demand import Demand
 
         sold, tariff = self.demand(), self.tariff
-        if tariff.is_flat:
+        if tariff.is_flat and not self.scale.column:
             # Everybody has the same margin, so it only scales demand. A loss swaps the ends.
             each = tariff.flat_margins(tariff.sign * sold.prices)
             value, bounds = each * sold.value, np.sort(each * sold.bounds, axis=0)
             return Band(sold.prices, np.vstack([value[0], np.sort(value[1:], axis=0)]), bounds)
-        method = Demand(self.log, Options(self.level, fit=self.fit))
-        rungs = [flat_rungs(method, ladder) for ladder in method.flat(tariff.sign * sold.prices)]
+        ladders = self.method.plain(list(map(self.scale.rule, sold.prices)))
+        rungs = [flat_rungs(self.method, ladder) for ladder in ladders]
         return _band(sold.prices, [rung.value for rung in rungs], [rung.bounds for rung in rungs])
 
     def groups(self) -> Groups:
@@ -133,11 +161,11 @@ class Market:
         values, tariff = self.logged[0], self.tariff
         edges = (values[1:] + values[:-1]) / 2
         if len(values) > POINTS:
-            even = np.linspace(values[0], values[-1], POINTS + 1)[1:-1]
+            even = np.linspace(*np.clip(self.span, values[0], values[-1]), POINTS + 1)[1:-1]
             edges = np.unique(edges[np.searchsorted(values, even) - 1])
 
         def summed(offers: Offers) -> Array:
-            price, bought = tariff.sign * offers.price, offers.bought
+            price, bought = self.amounts(offers), offers.bought
             earned = offers.reward
             earned = bought * tariff.margins(offers, offers.price) if earned is None else earned
             terms = 1.0, price, bought, earned
@@ -147,12 +175,34 @@ class Market:
         customers, *totals = self.log.parts.sum(summed)
         return Groups(edges, customers, *(total / customers for total in totals))
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """From the least to the greatest of the logged prices and of the policies' mean prices."""
+        return self.once("span", self._span)
+
+    def _span(self) -> tuple[float, float]:
+        values, mass = self.logged
+        stray = _STRAY * (len(values) > POINTS)
+        ends = list(np.quantile(values, [stray, 1 - stray], weights=mass, method="inverted_cdf"))
+        if not isinstance(self.source, Result):
+            return min(ends), max(ends)
+
+        def totals(policy: Policy, part: Offers) -> Array:
+            amounts = self.scale.amounts(part, self.tariff.prices(part, policy))
+            count = part.count * np.isfinite(amounts)
+            return np.array([count @ np.nan_to_num(amounts), count.sum()])
+
+        for name, rule in self.source.targets.items():
+            rows = self.log if isinstance(rule, str | Real) else self.source.log
+            total, customers = rows.parts.sum(partial(totals, Policy(name, rule)))
+            ends.append(round(self.scale.sign * total / customers, 9))
+        return min(ends), max(ends)
+
     def _prices(self) -> Array:
         """Logged prices, places in each wide gap between them, and a little way past the ends."""
-        values = self.logged[0]
-        rules = self.source.targets.values() if isinstance(self.source, Result) else ()
-        asked = [price for price in map(flat_price, rules) if price is not None]
-        spare = 0.12 * (np.ptp(values) or abs(values[0]) or 1.0)
+        values, (first, last) = self.logged[0], self.span
+        values = values[(values >= first) & (values <= last)]
+        asked, spare = [first, last], 0.12 * (np.ptp(values) or abs(values[0]) or 1.0)
         least = values[0] - spare if values[0] < 0 else max(values[0] - spare, values[0] / 2)
         ends = np.unique([min([least, *asked]), *values, max([values[-1] + spare, *asked])])
         wide = np.diff(ends) > np.ptp(values) / 16
@@ -166,15 +216,6 @@ class Market:
 def has_prices(result: Any) -> bool:
     """Whether this is a result that holds its price log."""
     return isinstance(result, Result) and None not in (result.log, result.fit)
-
-
-def flat_price(rule: Any) -> float | None:
-    """The one price of a policy that is a number, or a number as text."""
-    try:
-        price = float(rule) if isinstance(rule, str | Real) else np.nan
-    except ValueError:
-        return None
-    return price if np.isfinite(price) else None
 
 
 def _band(prices: Any, values: list[Estimate], bounds: list[Any]) -> Band:

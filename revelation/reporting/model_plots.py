@@ -23,7 +23,8 @@ def plot_prior(source: Result | PriceLog, ax: Axes | None = None) -> Axes:
 
     market = Market.of(source)
     ax, band, level = canvas.axes(ax), market.demand(), market.level
-    draws = market.once("prior", prior_demand, market.fit.posterior, market.log, band.prices)
+    given = market.fit.posterior, market.log, band.prices, market.scale
+    draws = market.once("prior", prior_demand, *given)
     label = f"prior, {100 * level:g}% interval"
     ax.fill_between(band.prices, *_ends(draws, level), color=GREY, alpha=0.18, lw=0, label=label)
     some = ax.plot(band.prices, draws[:: len(draws) // 12].T, color=GREY, linewidth=0.6)
@@ -64,7 +65,7 @@ def _sales(market: Market) -> tuple[Array, Array, Array, Array]:
     """Each group's price, purchase rate and size, and draws of its demand: (draw, group)."""
     groups, sample = market.groups(), market.log.sample
     price = sample.rows.ends[0]
-    group = np.searchsorted(groups.edges, market.tariff.sign * price)
+    group = np.searchsorted(groups.edges, market.amounts(sample.rows))
     weights = (group == np.arange(len(groups.price))[:, None]) * sample.weight
     weights /= weights.sum(axis=1, keepdims=True)
     draws = market.fit.posterior.totals(sample.features, price, weights, 0)

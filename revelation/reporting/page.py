@@ -62,6 +62,8 @@ def report(answer: Any, path: Place) -> None:
     chosen = hasattr(answer, "winners_curse")
     result = checked(answer.result if chosen else answer)
     prices = has_prices(result)
+    # A saved result's figures per customer have no log.
+    drawn = result.deciding if has_prices(result.deciding) or not prices else result
     plots: dict[str, Callable[..., Any]] = {**_ANY_LOG, **(_PRICES if prices else {})}
     pictures, left_out = {}, {}
     for name in track(list(plots), "Drawing the report"):
@@ -69,8 +71,7 @@ def report(answer: Any, path: Place) -> None:
         height = canvas.rows_height(len(result.with_baseline)) if by_policy else canvas.HEIGHT
         try:
             pictures[name] = {
-                form: _picture(plots[name], result, width, height)
-                for form, width in _WIDTHS.items()
+                form: _picture(plots[name], drawn, width, height) for form, width in _WIDTHS.items()
             }
         except InputError as error:  # A margin that is defined only at some prices, say.
             left_out[name] = str(error)

@@ -16,30 +16,45 @@ from revelation.reporting.market import POINTS, Market, has_prices
 
 
 def plot_ladder(result: Result, ax: Axes | None = None) -> Axes:
-    """Each policy's rungs. A bar joins a pair of bounds, and a thin line is an interval."""
-    policies = checked(result).policies
+    """Each policy's rungs. A bar joins a pair of bounds, and a thin line is an interval.
+
+    The axis is scaled to the values, and an arrow marks each bound that runs off it.
+    """
+    policies = checked(result).with_baseline
     ax, rows = canvas.axes(ax, canvas.rows_height(len(policies))), np.arange(len(policies))
     rungs = [
         ("revealed bounds", GREY, rows - 0.22, [p.revealed_bounds for p in policies]),
         ("sharp bounds", ORANGE, rows, [p.bounds for p in policies]),
     ]
+    earned, values = result.baseline_value, [p.value for p in policies]
+    needed = [end for value in [*values, earned] if value for end in (value.lower, value.upper)]
+    needed += [p.true_value for p in policies if p.true_value is not None]
+    wanted = [end for *_, bounds in rungs for b in bounds for end in (b.lower, b.upper)]
+    left, right = canvas.padded(np.array(needed), np.array([*needed, *wanted]))
     for label, colour, at, bounds in rungs:
         low, high = np.array([(b.low, b.high) for b in bounds]).T
         ax.hlines(at, [b.lower for b in bounds], [b.upper for b in bounds], colour, linewidth=1.2)
         ax.hlines(at, low, high, colour, linewidth=6, label=label)
         # Bounds that meet would otherwise have no bar at all.
         ax.scatter([*low, *high], [*at, *at], 36, colour, marker="|", linewidths=2.5)
-    values, at = [p.value for p in policies], rows + 0.22
+        for edge, marker, past in (
+            (left, "<", [b.lower < left for b in bounds]),
+            (right, ">", [b.upper > right for b in bounds]),
+        ):
+            canvas.arrows(ax, np.full(sum(past), edge), at[past], marker, colour)
+    at = rows + 0.22
     ax.hlines(at, [v.lower for v in values], [v.upper for v in values], BLUE, linewidth=1.2)
     ax.scatter([v.estimate for v in values], at, 30, BLUE, zorder=3, label="value")
-    if earned := result.logging_value:
-        ax.axvline(earned.estimate, color=INK, linestyle=":", linewidth=1.2, label="logging policy")
+    if earned:
+        label = "baseline" if result.baseline else "logging policy"
+        ax.axvline(earned.estimate, color=INK, linestyle=":", linewidth=1.2, label=label)
     if any(p.true_value is not None for p in policies):
         truth = np.array([p.true_value for p in policies], float)
         ax.scatter(truth, at, 34, INK, marker="x", linewidths=1.2, zorder=4, label="truth")
+    ax.set_xlim(left, right)
     canvas.name_rows(ax, [p.name for p in policies])
     return canvas.finish(
-        ax, f"reward per customer, with {100 * result.level:g}% intervals", columns=5
+        ax, f"reward per {result.unit}, with {100 * result.level:g}% intervals", columns=5
     )
 
 

@@ -7,6 +7,8 @@ from matplotlib.axes import Axes
 
 from revelation.arrays import Array
 from revelation.evaluation.result import Result
+from revelation.logs.log import unit
+from revelation.logs.prices import down, up
 from revelation.processes.kinds.valuations import PriceLog
 from revelation.reporting import canvas
 from revelation.reporting.canvas import BLUE, INK, ORANGE, SKY
@@ -27,19 +29,23 @@ def plot_demand(source: Result | PriceLog, ax: Axes | None = None) -> Axes:
     else:
         groups = market.groups()
         dots(ax, groups.price, groups.bought, groups.customers)
-    canvas.as_shares(ax)
+    _frame(ax, market, market.demand(), shares=True)
     return canvas.finish(ax, market.price_label, market.share_label)
 
 
 def plot_revenue(source: Result | PriceLog, ax: Axes | None = None) -> Axes:
-    """What each flat price would earn per customer, under the log's margin."""
+    """What each flat price would earn, under the log's margin."""
     market = Market.of(source)
-    ax = _draw(canvas.axes(ax), market.once("reward", market.reward), market.level)
+    band = market.once("reward", market.reward)
+    ax = _draw(canvas.axes(ax), band, market.level)
     if not market.log.roles.lower:
         groups = market.groups()
         dots(ax, groups.price, groups.reward, groups.customers)
+    _frame(ax, market, band, shares=False)
     plain = market.tariff.is_revenue and not market.log.roles.rising
-    return canvas.finish(ax, market.price_label, f"{'revenue' if plain else 'reward'} per customer")
+    return canvas.finish(
+        ax, market.price_label, f"{'revenue' if plain else 'reward'} per {unit(market.log)}"
+    )
 
 
 def draw_posterior(ax: Axes, band: Band, level: float) -> None:
@@ -54,6 +60,25 @@ def dots(ax: Axes, x: Array, y: Array, customers: Array) -> None:
     """What the log shows, with areas by the number of customers."""
     area = 8 + (40 if len(x) < 12 else 20) * customers / customers.max()
     ax.scatter(x, y, area, INK, edgecolors="white", linewidths=0.6, zorder=3, label="observed")
+
+
+def _frame(ax: Axes, market: Market, band: Band, shares: bool) -> None:
+    """Fit the height to the dots, and to the posterior at the logged prices and the policies.
+
+    The bounds can be many times as wide. An arrow marks each stretch where they run off the axis.
+    """
+    (first, last), points = market.span, np.asarray(ax.collections[-1].get_offsets(), float)
+    shown = band.value[:, (band.prices >= down(first)) & (band.prices <= up(last))]
+    heights = np.r_[shown.ravel(), band.value[0], points[:, 1]]
+    bottom, top = canvas.padded(heights, np.append(heights, band.bounds))
+    ax.set(xlim=band.prices[[0, -1]], ylim=(bottom, top))
+    if shares:
+        canvas.as_shares(ax)
+    for ends, edge, way in zip(band.bounds, ax.get_ylim(), (-1, 1), strict=True):
+        past = np.diff(way * (ends - edge) > 0, prepend=False, append=False)
+        start, stop = np.flatnonzero(past).reshape(-1, 2).T
+        middle = (band.prices[start] + band.prices[stop - 1]) / 2
+        canvas.arrows(ax, middle, np.full(len(middle), edge), "^" if way > 0 else "v", ORANGE)
 
 
 def _draw(ax: Axes, band: Band, level: float) -> Axes:

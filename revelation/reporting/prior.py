@@ -14,16 +14,17 @@ from revelation.arrays import Array
 from revelation.demand.density import Density
 from revelation.demand.design import Customers, Prices
 from revelation.demand.posterior import DRAWS, Posterior
+from revelation.evaluation.scale import Scale
 from revelation.processes.kinds.valuations import PriceLog
 
 _CURVES = 400
 
 
-def prior_demand(posterior: Posterior, log: PriceLog, prices: Array) -> Array:
+def prior_demand(posterior: Posterior, log: PriceLog, prices: Array, scale: Scale) -> Array:
     """The mean demand of some of the log's customers, shaped (draw, price)."""
     few, design, rng = log.sample.thinned(64), posterior.design, np.random.default_rng(0)
     x = design.customers(few.features, len(few))
-    a = design.prices(log.revelation.tariff.sign * prices[:, None])
+    a = design.prices(scale.prices(few.rows, scale.sign * prices[:, None]))
     with jax.enable_x64():
         curves = [
             _drawn(c.density, -(-_CURVES * c.share // DRAWS), x, a, rng)

@@ -100,3 +100,19 @@ def test_no_valuation_deserves_more_mass(rows):
     chance = inside((curve.start + curve.stop) / 2) @ curve.mass
     assert curve.mass.sum() == pytest.approx(1)
     assert (inside(np.arange(0, 14, 0.5)).T @ (1 / chance)).max() < len(rows) * (1 + 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [(name, "turnbull.db") for name in ("naturalpark", "carson_db", "albemarle_pamlico")]
+    + [(n, "turnbull.sb") for n in ("naturalpark", "carson_sb", "kristrom", "albemarle_pamlico")],
+)
+def test_bounds_of_willingness_to_pay_match_r(shared_data, name, method):
+    rows = pd.read_csv(shared_data / "reference_numbers.csv")
+    r = rows[(rows.dataset == name) & (rows.method == method)].set_index("quantity").value
+    log = survey(shared_data, name, method == "turnbull.db")
+    paid = rv.demand_curve(log, 10, family="plain").willingness_to_pay
+    capped = paid.capped_mean_bounds
+    assert paid.mean_bounds.low == pytest.approx(r["mean_KM"], rel=1e-4)
+    assert (capped.low + capped.high) / 2 == pytest.approx(r["mean_SK"], rel=1e-4)
+    assert (paid.median_bounds.low, paid.median_bounds.high) == (r["median_lo"], r["median_hi"])

@@ -13,6 +13,8 @@ import revelation as rv
 from revelation import reporting
 from revelation.demand import priors
 from revelation.evaluation.demo import shop
+from revelation.evaluation.scale import Scale
+from revelation.propensities.reference import Reference
 from revelation.reporting.prior import prior_demand
 
 PLOTS = [getattr(reporting, name) for name in reporting.__all__ if name.startswith("plot_")]
@@ -100,9 +102,9 @@ def test_inclusion_keeps_its_mean(request, kind, names):
 
 
 def test_the_prior_is_the_one_that_was_fitted(log, pricing):
-    prices = np.array([20.0, 40.0, 60.0])
+    prices, flat = np.array([20.0, 40.0, 60.0]), Scale(Reference(), 1.0)
     tight = rv.fit(log, family="plain", prior_scales=dict.fromkeys(["intercept", "linear"], 0.01))
-    usual, narrow = (prior_demand(fit.posterior, log, prices) for fit in (pricing.fit, tight))
+    usual, narrow = (prior_demand(fit.posterior, log, prices, flat) for fit in (pricing.fit, tight))
     assert (np.diff(usual) <= 0).all()
     assert usual[:, 1].std() > 0.1 * priors.SCALES["intercept"]
     assert narrow[:, 1].std() < usual[:, 1].std() / 3

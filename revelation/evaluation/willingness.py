@@ -1,0 +1,152 @@
+"""Willingness to pay: the median and the mean valuation, from the share S(t) whose is above t.
+
+    median = the t at which S falls through ½,    mean = t₀ + ∫ S(t) dt, from t₀ up,
+
+where t₀ is the price zero. In each gap between logged prices S lies between its sharp bounds at the
+gap's two edges. Without features those are Turnbull's (1976) estimate, so the mean's low end is
+his lower bound. Above the highest price the log says nothing, and the mean has no upper bound.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from revelation.arrays import Array
+from revelation.estimators.intervals import Bounds, Estimate, Mean, bounds_interval
+from revelation.evaluation.between import Point, Sales
+from revelation.processes.revelation import ROUNDING
+
+#: Where S is read in a gap, if gaps are few and if they are many: always just inside both edges.
+_PLACES, _FEWER, _FEW_GAPS = (1e-3, 0.25, 0.5, 0.75, 1 - 1e-3), (1e-3, 0.5, 1 - 1e-3), 12
+#: And past the highest price, as multiples of it. The prior's tail is cut at the last.
+_TAIL = np.array([1.001, 1.1, 1.25, 1.5, 2, 3, 5, 10])
+
+
+@dataclass(frozen=True)
+class WillingnessToPay:
+    """An end that the log leaves open is infinite."""
+
+    median: Estimate
+    median_bounds: Bounds
+    mean: Estimate
+    mean_bounds: Bounds
+    #: Whether the mean depends on valuations above `cap`, of which only the prior speaks.
+    depends_on_tail: bool
+    #: The highest logged price, and the greatest share of customers who are valued above it.
+    cap: float
+    share_above_cap: float
+    #: The mean with every valuation above `cap` counted as `cap`, which needs no tail.
+    capped_mean: Estimate
+    capped_mean_bounds: Bounds
+
+
+def amounts(edges: Array) -> Array:
+    """Where `willingness` reads demand, for the price zero and then the logged prices."""
+    places = _PLACES if len(edges) <= _FEW_GAPS else _FEWER
+    inside = edges[:-1, None] + np.diff(edges)[:, None] * places
+    return np.append(inside, edges[0] + np.ptp(edges) * _TAIL)
+
+
+def willingness(
+    sales: Sales, edges: Array, rule: Callable[[float], float | str]
+) -> WillingnessToPay:
+    method, at = sales.method, amounts(edges)
+    rising, level, inside = method.log.roles.rising, method.level, len(at) - len(_TAIL)
+    rules, step = list(map(rule, at)), inside // (len(edges) - 1)
+    points = [sales.points[one] for one in rules]
+    floors = _Side.of(points[step - 1 : inside : step], 0, rising)
+    ceilings = _Side.of(points[: inside + 1 : step], 1, rising)
+
+    capped = bounds_interval(floors.area(edges), ceilings.area(edges), level)
+    above = ceilings.means[-1].point
+    open_ended = above > ROUNDING or not method.log.sample.rows.intervals
+    high = np.inf if above > ROUNDING else capped.high
+    mean_bounds = replace(capped, high=high, upper=np.inf) if open_ended else capped
+    median_bounds = _median_bounds(edges, floors, ceilings, level)
+
+    # Each price has its own draws, which sorting puts in order (Chernozhukov et al. 2010).
+    shares = sales.draws(rules)
+    shares = -np.sort(shares - 1 if rising else -shares, axis=0)
+    widths = np.diff(np.r_[edges[0], (at[1:] + at[:-1]) / 2, at[-1]])
+    capped_draws = edges[0] + widths[:inside] @ shares[:inside]
+    tail = widths[inside:] @ shares[inside:] * open_ended
+    return WillingnessToPay(
+        median=_summary(_crossing(at, shares), median_bounds, level),
+        median_bounds=median_bounds,
+        mean=_summary(capped_draws + tail, mean_bounds, level),
+        mean_bounds=mean_bounds,
+        depends_on_tail=bool(open_ended),
+        cap=float(edges[-1]),
+        share_above_cap=above,
+        capped_mean=_summary(capped_draws, capped, level),
+        capped_mean_bounds=capped,
+    )
+
+
+class _Side(NamedTuple):
+    """One sharp bound of S in each gap, pooled where neighbours are out of order."""
+
+    means: list[Mean]
+    #: As `Average.error`; and the sd beyond the sampling of rows.
+    errors: Array
+    borrowed: Array
+
+    @classmethod
+    def of(cls, points: list[Point], at: int, rising: bool) -> _Side:
+        """Where acceptance rises with the amount, S is one less the other end of demand."""
+        at = 1 - at if rising else at
+        ends = [point.ends[at] for point in points]
+        rows = [point[at].sharp_terms.ends[at].weight.effective_size or 1.0 for point in points]
+        shares = np.array([end.mean.point for end in ends])
+        pooled = isotonic_regression(
+            1 - shares if rising else shares, weights=rows, increasing=False
+        )
+        means = [replace(end.mean, estimate=x) for end, x in zip(ends, pooled.x, strict=True)]
+        errors = np.array([end.average.error for end in ends])
+        return cls(means, errors, np.sqrt([end.borrowed for end in ends]))
+
+    def area(self, edges: Array) -> Mean:
+        widths = np.diff(edges)
+        gaps = slice(len(widths))
+        shares, leverages = np.transpose([(m.point, m.leverage) for m in self.means[gaps]])
+        variance = np.sum((widths @ self.errors[gaps]) ** 2) + (widths @ self.borrowed[gaps]) ** 2
+        leverage = (widths * leverages).max() / widths.sum()
+        return Mean(edges[0] + widths @ shares, variance, leverage, edges[0], edges[-1])
+
+
+def _median_bounds(edges: Array, floors: _Side, ceilings: _Side, level: float) -> Bounds:
+    """The last price up to which half are sure to buy, and the first past which half cannot."""
+
+    def last(shares: list[float]) -> float:
+        return float(edges[1:][np.array(shares) >= 0.5].max(initial=edges[0]))
+
+    def first(shares: list[float]) -> float:
+        return float(edges[np.array(shares) < 0.5].min(initial=np.inf))
+
+    tail = (1 - level) / 2
+    low, high = sorted(
+        [last([m.point for m in floors.means]), first([m.point for m in ceilings.means])]
+    )
+    lower = last([mean.lower(tail) for mean in floors.means])
+    upper = first([mean.upper(tail) for mean in ceilings.means])
+    return Bounds(low, high, min(lower, low), max(upper, high))
+
+
+def _crossing(at: Array, shares: Array) -> Array:
+    """For each falling column of shares, where the line through them reaches ½."""
+    after = np.clip((shares >= 0.5).sum(axis=0), 1, len(at) - 1)
+    top, bottom = np.take_along_axis(shares, np.array([after - 1, after]), axis=0)
+    share = np.clip((top - 0.5) / np.maximum(top - bottom, 1e-300), 0, 1)
+    return at[after - 1] + share * (at[after] - at[after - 1])
+
+
+def _summary(draws: Array, bounds: Bounds, level: float) -> Estimate:
+    """The median of the draws, since a tail can make their mean anything."""
+    drawn = Estimate.from_draws(draws, level)
+    point = np.clip(np.median(draws), bounds.lower, bounds.upper)
+    return Estimate.covering(point, drawn.lower, drawn.upper)
