@@ -12,12 +12,18 @@ A tilt of at most Γ for each customer tilts the pooled odds by at most Γ, so t
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
 from revelation.evaluation.policy_result import PolicyResult
 
 #: An estimate at a revealed bound has infinite odds only by sampling error.
 _EDGE = 0.005
+#: A tilt of the log odds past which nothing more moves.
+_FAR = 30.0
 
 
 @dataclass(frozen=True)
@@ -34,27 +40,39 @@ class Confounding:
     to_doubt: float | None
 
 
-def confounding(policy: PolicyResult) -> Confounding | None:
-    """None where there is no lift, or the lift is zero by construction."""
-    lift, bounds = policy.lift, policy.revealed_bounds
+def confounding(policy: PolicyResult, baseline: PolicyResult | None = None) -> Confounding | None:
+    """None where there is no lift, or the lift is zero by construction.
+
+    A baseline that is not the logging policy has its own share q, which is tilted the other way.
+    """
+    lift = policy.lift
     if lift is None or lift.lower == lift.upper == 0:
         return None
-    span = bounds.high - bounds.low
-    if span <= 0:
+    (span, assumed), (other_span, other) = _unrevealed(policy), _unrevealed(baseline)
+    if span + other_span <= 0:
         return Confounding(0.0, None, None, None if lift.lower * lift.upper > 0 else 1.0)
-    place = (policy.value.estimate - bounds.low) / span
-    assumed = min(max(place, _EDGE), 1 - _EDGE)
-    nearest = min(max(0.0, lift.lower), lift.upper)
 
-    def share(drop: float) -> float | None:
-        needed = assumed - drop / span
-        return needed if 0 < needed < 1 else None
+    def tilted(share: float, log_odds: float) -> float:
+        return float(expit(logit(share) + log_odds))
 
-    def strength(needed: float | None) -> float | None:
-        if needed is None:
+    def dropped(tilt: float) -> float:
+        own, gained = assumed - tilted(assumed, -tilt), tilted(other, tilt) - other
+        return span * own + other_span * gained
+
+    def needed(drop: float) -> float | None:
+        """The logarithm of Γ, with the sign of the drop."""
+        if not dropped(-_FAR) < drop < dropped(_FAR):
             return None
-        ratio = assumed * (1 - needed) / (needed * (1 - assumed))
-        return max(ratio, 1 / ratio)
+        return brentq(lambda tilt: dropped(tilt) - drop, -_FAR, _FAR) if drop else 0.0
 
-    even = share(lift.estimate)
-    return Confounding(assumed, even, strength(even), strength(share(nearest)))
+    even, doubt = needed(lift.estimate), needed(min(max(0.0, lift.lower), lift.upper))
+    strengths = (None if tilt is None else math.exp(abs(tilt)) for tilt in (even, doubt))
+    return Confounding(assumed, None if even is None else tilted(assumed, -even), *strengths)
+
+
+def _unrevealed(policy: PolicyResult | None) -> tuple[float, float]:
+    """U − L, and q."""
+    if policy is None or (span := policy.revealed_bounds.high - policy.revealed_bounds.low) <= 0:
+        return 0.0, 0.5
+    place = (policy.value.estimate - policy.revealed_bounds.low) / span
+    return span, min(max(place, _EDGE), 1 - _EDGE)

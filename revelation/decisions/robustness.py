@@ -45,13 +45,18 @@ class PolicySensitivity:
     confounding: Confounding | None
 
     @classmethod
-    def of(cls, answers: Mapping[str, PolicyResult]) -> PolicySensitivity:
+    def of(
+        cls, answers: Mapping[str, PolicyResult], baseline: PolicyResult | None
+    ) -> PolicySensitivity:
         own = answers[REPORTED]
         ends = [own.bounds.low, own.bounds.high] if own.status == "bounded" else None
-        hidden, holds = confounding(own), None
+        hidden, holds = confounding(own, baseline), None
         if own.lift and hidden:
             lifts = [answer.lift.estimate for answer in answers.values() if answer.lift]
-            lifts += [own.lift.estimate + end - own.value.estimate for end in ends or ()]
+            if bounds := own.lift_bounds:
+                lifts += [bounds.low, bounds.high] * (bounds.low != bounds.high)
+            else:
+                lifts += [own.lift.estimate + end - own.value.estimate for end in ends or ()]
             holds = min(lifts) > 0 or max(lifts) < 0
         variants = [Variant(name, answer.value, answer.lift) for name, answer in answers.items()]
         return cls(own.name, variants, ends, holds, hidden)
@@ -65,6 +70,8 @@ class Sensitivity(Displayed):
     level: float
     policies: list[PolicySensitivity]
     notes: list[str]
+    #: What each amount is per, as in a `Result`.
+    unit: str = "customer"
 
     def __getitem__(self, name: str) -> PolicySensitivity:
         for policy in self.policies:
@@ -78,7 +85,8 @@ class Sensitivity(Displayed):
 
     def document(self) -> Document:
         return [
-            f"Reward per customer, from {self.rows:,} rows, with {100 * self.level:g}% intervals.",
+            f"Reward per {self.unit}, from {self.rows:,} rows, "
+            f"with {100 * self.level:g}% intervals.",
             *(block for policy in self.policies for block in _described(policy)),
             *(f"Note: {note}" for note in self.notes),
         ]
@@ -116,18 +124,24 @@ def sensitivity(
         except ConvergenceError:
             notes.append(f"The fit with {name} did not converge, so it is left out.")
     policies = [
-        PolicySensitivity.of({name: other[policy.name] for name, other in found.items()})
+        PolicySensitivity.of(
+            {name: other.deciding[policy.name] for name, other in found.items()},
+            result.deciding.baseline,
+        )
         for policy in result.policies
     ]
-    return Sensitivity(result.rows, result.level, policies, notes)
+    return Sensitivity(result.rows, result.level, policies, notes, result.deciding.unit)
 
 
 def _refittable(result: Result) -> bool:
-    return result.log is not None and all(p.name in result.targets for p in result.policies)
+    known = all(p.name in result.targets for p in result.policies)
+    compared = result.baseline is None or result.baseline_target is not None
+    return result.log is not None and known and compared
 
 
 def _again(result: Result, options: Mapping[str, Any], seed: int) -> Result:
-    found = evaluate(result.log, result.targets, level=result.level, seed=seed, **options)
+    asked: dict[str, Any] = {"baseline": result.baseline_target, "where": result.where}
+    found = evaluate(result.log, result.targets, level=result.level, seed=seed, **asked, **options)
     if curses := result.diagnostics.get("winners_curse"):
         from revelation.decisions.selection_bias import discounted
 

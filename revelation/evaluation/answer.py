@@ -34,7 +34,7 @@ def answer(
         method, policies, None if baseline is None else baseline_of(baseline, rules)
     )
     result = climbed(method, questions, against, volume, conversion)
-    return replace(result, targets=dict(rules))
+    return replace(result, targets=dict(rules), baseline_target=baseline)
 
 
 def asked(

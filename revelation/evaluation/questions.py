@@ -66,11 +66,8 @@ class Inquiry:
                 for name, group in track(list(groups), "Evaluating groups")
             }
             result = _with_groups(result, each)
-        by = named_by(self.by)
-        targets = dict(self.policies)
-        return replace(
-            result, log=whole.log, fit=whole.fit, targets=targets, by=by, where=self.where
-        )
+        result = replace(result, targets=dict(self.policies), baseline_target=self.baseline)
+        return replace(result, log=whole.log, fit=whole.fit, by=named_by(self.by), where=self.where)
 
     @property
     def _baseline(self) -> Policy | None:

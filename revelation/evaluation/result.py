@@ -46,6 +46,8 @@ class Result(Displayed):
     fit: Any = None
     #: The policies as given, by name.
     targets: Mapping[str, Any] = field(default_factory=dict)
+    #: The baseline as given.
+    baseline_target: Any = None
     #: From a policy's name to an array with a line (estimate, lower, upper) for each row.
     inclusion: Callable[[str], Array] | None = None
     #: The ladder of the policy that each lift is measured from; None for the logging policy.

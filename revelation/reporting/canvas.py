@@ -82,7 +82,7 @@ def padded(needed: Array, wanted: Array) -> tuple[float, float]:
 
 def arrows(ax: Axes, x: Array, y: Array, marker: str, colour: str) -> None:
     """On the edge of the axes, for what runs past it."""
-    ax.scatter(x, y, 46, colour, marker=marker, zorder=5, clip_on=False, label="_arrows")
+    ax.scatter(x, y, 110, colour, marker=marker, zorder=5, clip_on=False, label="_arrows")
 
 
 def as_shares(ax: Axes) -> None:

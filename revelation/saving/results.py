@@ -25,7 +25,10 @@ def dump(result: Result, rows: bool) -> dict[str, Any]:
         elif rows:
             offers, tariff = result.log.in_memory("Saving the rows"), result.log.revelation.tariff
             rules.append([name, tariff.sign * tariff.prices(offers, Policy(name, rule))])
-    return {**result.to_dict(), "assumptions": result.assumptions, "rules": rules}
+    given = result.baseline_target
+    baseline = given if isinstance(given, str | Real) else None
+    extra = {"assumptions": result.assumptions, "rules": rules, "baseline_rule": baseline}
+    return result.to_dict() | extra
 
 
 def restore(saved: dict[str, Any], draws: dict[str, Array]) -> Result:
@@ -40,6 +43,7 @@ def restore(saved: dict[str, Any], draws: dict[str, Array]) -> Result:
         diagnostics=saved["diagnostics"],
         draws=draws,
         targets=dict(saved["rules"]),
+        baseline_target=saved.get("baseline_rule"),
         baseline=_policy(saved["baseline"]) if saved.get("baseline") else None,
         volume=saved.get("volume"),
         unit=saved.get("unit", "customer"),

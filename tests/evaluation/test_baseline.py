@@ -156,3 +156,14 @@ def test_the_command_and_a_saved_file_keep_every_figure(tmp_path, capsys):
 def test_a_bad_volume_is_refused(shop, volume):
     with pytest.raises(rv.InputError, match="volume must be"):
         rv.evaluate(shop, 20, volume=volume)
+
+
+def test_sensitivity_keeps_the_baseline_and_tilts_it_too():
+    log = counted([10, 20], [6_000, 4_000], 10_000)
+    result = rv.evaluate(log, {"up": 20}, baseline=10)
+    found = rv.sensitivity(result, {"plain": {"family": "plain"}})["up"]
+    assert [variant.lift.estimate for variant in found.variants] == pytest.approx([2, 2], abs=0.05)
+    # Of the customers who revealed nothing, 2/3 would buy at 20 and 1/3 at 10.
+    strength = found.confounding.to_reverse
+    at_20, at_10 = 0.2 + 0.3 * 2 / (2 + strength), 0.5 + 0.3 * strength / (2 + strength)
+    assert 20 * at_20 == pytest.approx(10 * at_10, abs=0.05)
