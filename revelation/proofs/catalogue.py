@@ -8,8 +8,9 @@ from typing import Any
 
 from revelation.display import Block, Typeset, text
 from revelation.errors import InputError
-from revelation.proofs import post, pricing, weighting
+from revelation.proofs import bounds, importance, post, pricing, weighting
 from revelation.proofs.derivation import Derivation, Verdict
+from revelation.proofs.sizes import Extent, describe
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,18 +22,25 @@ class Claim(Typeset):
     derivations: Sequence[Derivation]
 
     def __post_init__(self) -> None:
-        if not self.derivations:
-            raise InputError(f"The claim {self.name!r} needs at least one derivation.")
+        if not self.derivations or not all(isinstance(d, Derivation) for d in self.derivations):
+            raise InputError(
+                f"The claim {self.name!r} needs a list of derivations, and at least one."
+            )
 
     @property
     def scope(self) -> str:
         """Whether it is proved for any number of actions, and what was checked for stated sizes."""
         sizes = "; ".join(dict.fromkeys(d.sizes for d in self.derivations if d.sizes))
-        general = [d.scope for d in self.derivations if not d.sizes]
+        general = [d for d in self.derivations if not d.sizes]
         if not general:
             return f"checked for {sizes}"
-        wide = all("actions" in scope for scope in general)
-        scope = "for any number of actions" if wide else "; ".join(dict.fromkeys(general))
+        if all("actions" in d.extents for d in general):
+            shared: dict[str, Extent] = {}
+            for name, extent in (pair for d in general for pair in d.extents.items()):
+                shared[name] = extent.within(shared.get(name, Extent()))
+            scope = describe({n: e for n, e in shared.items() if n == "actions" or e != Extent()})
+        else:
+            scope = "; ".join(dict.fromkeys(d.scope for d in general))
         return f"{scope}; also written out for {sizes}" if sizes else scope
 
     def check(self) -> Verdict:
@@ -99,6 +107,22 @@ _CLAIMS = {
         "At an unlogged price no estimator is unbiased, the monotone bounds are sharp, and the "
         "𝒮′ estimator converges to the lower one.",
         pricing.unlogged_price,
+    ),
+    "manski": (
+        "With bounded rewards and no other assumption, Manski's bounds hold and are sharp.",
+        bounds.manski,
+    ),
+    "overlap": (
+        "IPS is unbiased for a random policy, if π > 0 implies p > 0.",
+        importance.overlap,
+    ),
+    "clipped-ips": (
+        "With rewards that are not negative, clipping the weights of IPS never biases it upward.",
+        importance.clipping,
+    ),
+    "ips-variance": (
+        "The variance of IPS is that of the target's reward, plus E[r²·(1 − p)/p].",
+        importance.variance,
     ),
     "doubly-robust": (
         "The doubly robust estimator is unbiased for any reward model.",

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
+from itertools import chain, filterfalse
 from typing import Any, Literal
 
 import sympy as sp
@@ -12,13 +14,24 @@ import sympy as sp
 from revelation.display import Block, Typeset, text
 from revelation.errors import InputError
 from revelation.formulas import SIGNS
-from revelation.proofs.counterexamples import Assignment
-from revelation.proofs.language import check_language, domains, variables
-from revelation.proofs.signs import RELATIONS, SignChecker
-from revelation.proofs.terms import Undecided, divisors
+from revelation.proofs.counterexamples import can_hold, counterexample
+from revelation.proofs.formal import (
+    Assumption,
+    Formal,
+    Line,
+    parsed_assumption,
+    parsed_line,
+    prover,
+)
+from revelation.proofs.members import domains, variables
+from revelation.proofs.prover import Prover
+from revelation.proofs.sizes import Extent, describe, extents, limits, smallest
+from revelation.proofs.written import RELATIONS, Comparison, divisors, plain
 
-#: How many assignments are tried on a step in doubt, and on a proved one to guard the checker.
-_TRIES, _GUARD_TRIES = 400, 4
+#: The share of a full search for a counterexample that every step gets, to guard the checker.
+_GUARD = 0.02
+_CUT_SHORT = "the rewriting did not end, so an equation may be circular or the step too large"
+_NEITHER = "it was neither proved nor refuted. Split it, or name an assumption that it needs"
 
 
 @dataclass(frozen=True)
@@ -60,8 +73,8 @@ class Verdict(Typeset):
 class Derivation(Typeset):
     """A proof that `start` stands in some relation to the last step's line.
 
-    Assumptions are SymPy relations, by name. An equation is used from left to right, and only by
-    the steps that name it. An inequality stays in force from the first step that names it.
+    Assumptions are SymPy relations by name, alone or joined by And, Or, Not and Implies. An
+    equation is used only by the steps that name it. Any other stays in force from the first.
     """
 
     title: str
@@ -75,7 +88,7 @@ class Derivation(Typeset):
         if not self.steps or not all(isinstance(step, Step) for step in self.steps):
             raise InputError("A derivation needs a list of Step objects, and at least one.")
         for name, assumption in self.assumptions.items():
-            if not isinstance(assumption, sp.Rel):
+            if not isinstance(assumption, sp.Rel | sp.And | sp.Or | sp.Not | sp.Implies):
                 raise InputError(
                     f"The assumption {name!r} is {assumption}, not a relation. Write an equation "
                     "as sympy.Eq(left, right), and leave out what is always true."
@@ -85,7 +98,7 @@ class Derivation(Typeset):
                 raise InputError(f"Step {at}'s relation must be one of {', '.join(RELATIONS)}.")
             for name in (name for name in _names(step) if name not in self.assumptions):
                 raise InputError(f"Step {at} needs {name!r}, which is not among the assumptions.")
-        self._relation()
+        self.conclusion  # noqa: B018  It refuses lines and chains that make no sense.
 
     @property
     def lines(self) -> list[sp.Expr]:
@@ -102,38 +115,76 @@ class Derivation(Typeset):
 
     @property
     def scope(self) -> str:
-        """Whether the proof is general, or for stated sizes."""
-        if self.sizes:
-            return f"checked for {self.sizes}"
-        names = sorted({domain.name for line in self.lines for domain in domains(line)})
-        return f"for any number of {', '.join(names)}" if names else "as written"
+        """The sizes of the domains that the proof is about."""
+        return f"checked for {self.sizes}" if self.sizes else describe(self.extents)
+
+    @cached_property
+    def extents(self) -> dict[str, Extent]:
+        """For each domain by name, the sizes that the assumptions leave it."""
+        mentioned = {domain.name: Extent() for domain in domains(*self.lines)}
+        if isinstance(formal := self._formal(), Verdict):
+            return dict.fromkeys(mentioned, Extent(unlimited=False))
+        allowed = extents(list(formal.assumptions.values()))
+        return mentioned | {
+            domain.name: extent
+            for domain, extent in allowed.items()
+            if domain.name in mentioned or extent != Extent()
+        }
 
     def check(self) -> Verdict:
         """Prove each step, or stop at the first that is false or cannot be decided."""
-        lines = self.lines
-        standing: dict[str, sp.Rel] = {}
+        if isinstance(formal := self._formal(), Verdict):
+            return formal
+        standing: set[str] = set()
         for at, step in enumerate(self.steps, 1):
-            named = {name: self.assumptions[name] for name in _names(step)}
-            standing |= {name: a for name, a in named.items() if a.rel_op != "=="}
-            used = [a for name, a in self.assumptions.items() if name in standing | named]
-            label = f"Step {at}" + (f" ({step.because})" if step.because else "")
-            # The previous step has shown that its line is defined.
-            fresh = lines[at - (at == 1) : at + 1]
+            named = {*standing, *_names(step)}
+            standing = {name for name in named if not isinstance(self.assumptions[name], sp.Eq)}
+            used = [each for name, each in formal.assumptions.items() if name in named]
+            if not (verdict := self._check_step(at, formal, used)):
+                return verdict
+        return _consistency(list(formal.assumptions.values()))
+
+    def _formal(self) -> Formal | Verdict:
+        """What is to be checked, or the verdict on a step that is outside the language."""
+        given, lines, assumed = self.lines, [], {}
+        for at, step in enumerate(self.steps, 1):
             try:
-                doubt = _doubt(lines[at - 1], step.relation, lines[at], used, fresh)
+                fresh = [parsed_line(line) for line in given[len(lines) : at + 1]]
+                named = {n: parsed_assumption(self.assumptions[n]) for n in _names(step)}
+                for part in (*fresh, *named.values()):
+                    part.check_language()
             except InputError as error:
-                return Verdict("undecided", at, f"{label} is undecided. {error}")
-            tries = _TRIES if doubt else _GUARD_TRIES
-            if refuted := _refutation(lines[at - 1], step.relation, lines[at], used, fresh, tries):
-                why, counterexample = refuted
-                return Verdict("refuted", at, f"{label} is false: {why}.", counterexample)
-            if doubt:
-                return Verdict("undecided", at, f"{label} is undecided: {doubt}.")
-        assumed = [self.assumptions[name] for name in self._needed()]
-        if not any(Assignment(seed).satisfy(assumed) for seed in range(_TRIES)):
-            reason = "No case was found in which the assumptions hold together: they may conflict."
-            return Verdict("undecided", None, reason)
+                return Verdict("undecided", at, f"{self._label(at)} is undecided. {error}")
+            lines += fresh
+            assumed |= named
+        return Formal(lines, {name: assumed[name] for name in self._needed()})
+
+    def _check_step(self, at: int, formal: Formal, used: list[Assumption]) -> Verdict:
+        before, after = formal.lines[at - 1 : at + 1]
+        step = Comparison(before.value, self.steps[at - 1].relation, after.value)
+        # The previous step has shown that its line is defined.
+        fresh = [before, after] if at == 1 else [after]
+        given = [clause for assumption in used for clause in assumption.clauses]
+        doubt, refuted = None, counterexample(step, given, fresh, _GUARD)
+        if not refuted:
+            checker, divisor = _defined(used, fresh)
+            if divisor is not None:
+                doubt = f"nothing assumed keeps {formal.text(divisor)} from being 0"
+                refuted = counterexample(step, given, fresh)
+            elif not checker.proves(*step):
+                doubt = _CUT_SHORT if checker.cut_short else _NEITHER
+                refuted = counterexample(step, given, [])
+        if refuted:
+            why, assignment, scope = refuted
+            example = assignment.described(scope, formal.original)
+            return Verdict("refuted", at, f"{self._label(at)} is false: {why}.", example)
+        if doubt:
+            return Verdict("undecided", at, f"{self._label(at)} is undecided: {doubt}.")
         return Verdict("holds")
+
+    def _label(self, at: int) -> str:
+        because = self.steps[at - 1].because
+        return f"Step {at}" + (f" ({because})" if because else "")
 
     def document(self) -> Iterator[Block]:
         yield f"{self.title} ({self.scope})"
@@ -144,9 +195,9 @@ class Derivation(Typeset):
         qualities = {s: _quality(s) for s in symbols if type(s) is sp.Symbol}
         for quality in filter(None, dict.fromkeys(qualities.values())):
             yield f"  {quality}: {', '.join(str(s) for s, q in qualities.items() if q == quality)}"
-        yield "       ", self.lines[0]
+        yield "       ", self.lines[0], *_cancelled(self.lines[0])
         for at, (step, line) in enumerate(zip(self.steps, self.lines[1:], strict=True), 1):
-            yield f"  {at}. {SIGNS[step.relation]} ", line
+            yield f"  {at}. {SIGNS[step.relation]} ", line, *_cancelled(line)
             if notes := [note for note in (step.because, ", ".join(_names(step))) if note]:
                 yield (f"         [{'; using '.join(notes)}]",)
 
@@ -176,48 +227,34 @@ def _quality(symbol: sp.Symbol) -> str:
     return " ".join(sign + ["integer"] * bool(symbol.is_integer))
 
 
-def _doubt(
-    left: sp.Expr, relation: str, right: sp.Expr, assumed: list[sp.Rel], fresh: list[sp.Expr]
-) -> str | None:
-    """Why the step is not proved, or None if it is."""
-    sides = [side for assumption in assumed for side in assumption.args]
-    for part in (left, right, *sides):
-        check_language(part)
-    checker = SignChecker(assumed)
-    try:
-        # An equation may be used only once it is known to divide by nothing that can be zero.
-        for parts, known in ((sides, checker.nonzero), (fresh, checker.defined)):
-            for divisor in (d for part in parts for d in divisors(part) if not known(d)):
-                return f"nothing assumed keeps {text(divisor)} from being 0"
-        if checker.signs(left - right) <= RELATIONS[relation]:
-            return None
-    except (Undecided, RecursionError):
-        return "the rewriting did not end, so an equation may be circular or the step too large"
-    return "it was neither proved nor refuted. Split it into smaller steps"
+def _cancelled(line: sp.Expr) -> Iterator[Any]:
+    """The denominators that a line was written with, and no longer shows."""
+    shown = set(map(text, divisors(plain(line))))
+    for at, divisor in enumerate(d for d in divisors(line) if text(d) not in shown):
+        yield from (" and " if at else ", after dividing by ", divisor)
 
 
-def _refutation(
-    left: sp.Expr,
-    relation: str,
-    right: sp.Expr,
-    assumed: list[sp.Rel],
-    fresh: list[sp.Expr],
-    tries: int,
-) -> tuple[str, dict[str, sp.Rational]] | None:
-    free = list(dict.fromkeys([*variables(left), *variables(right)]))
-    zeros = [sp.Eq(d, 0, evaluate=False) for line in fresh for d in divisors(line)]
-    for seed in range(tries):
-        # Chance seldom makes a denominator 0, so every fourth assignment aims at one.
-        aim = [zeros[seed // 4 % len(zeros)]] if zeros and seed % 4 == 3 else []
-        assignment = Assignment(seed)
-        if not assignment.satisfy(assumed + aim):
-            continue
-        for scope in assignment.scopes(free):
-            if assignment.holds(left, relation, right, scope) or not assignment.satisfy(assumed):
-                continue
-            if not all(assignment.holds(line, "==", line, scope) for line in fresh):
-                return "it divides by zero", assignment.described(scope)
-            if assignment.holds(left, "==", left, scope):
-                sides = assignment.value(left, scope), assignment.value(right, scope)
-                return f"its sides can be {sides[0]} and {sides[1]}", assignment.described(scope)
-    return None
+def _defined(used: list[Assumption], fresh: list[Line]) -> tuple[Prover, sp.Expr | None]:
+    """A prover from the assumptions, and the first divisor that they do not keep from 0."""
+    # An assumption may be used only once others show that it divides by nothing that can be 0.
+    pending = [each for each in used if each.divisors]
+    while True:
+        checker = prover([each for each in used if each not in pending])
+        failures = [next(filterfalse(checker.nonzero, each.divisors), None) for each in pending]
+        if None not in failures:
+            break
+        pending = [each for each, d in zip(pending, failures, strict=True) if d is not None]
+    written = dict.fromkeys(divisor for line in fresh for divisor in line.divisors)
+    return checker, next(chain(failures, filterfalse(checker.nonzero, written)), None)
+
+
+def _consistency(assumed: list[Assumption]) -> Verdict:
+    """Anything follows from a contradiction, so a proof counts only if its assumptions can hold."""
+    given = [clause for assumption in assumed for clause in assumption.clauses]
+    if can_hold(given):
+        return Verdict("holds")
+    needed = smallest(limits(assumed))
+    if needed and can_hold(given, needed):
+        return Verdict("holds")
+    reason = "No case was found in which the assumptions hold together: they may conflict."
+    return Verdict("undecided", None, reason)

@@ -1,92 +1,83 @@
 """What posted prices and auctions allow.
 
-The general derivations take the order of prices from named assumptions about buys(v, b), which
-is 1 when valuation v is at least price b. The others are written out from the catalogue's
-processes, for stated sizes, and assume nothing about the order.
+In the general derivations prices and valuations are real numbers, and a customer buys when the
+valuation is at least the price. The others are written out from the catalogue's processes.
 """
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from typing import Any
 
-from sympy import Add, Eq, Expr, Ne, Rel, Symbol
+from sympy import Add, And, Eq, Expr, Implies, Ne, Or, Rel
 
 from revelation.identification import check_estimator, inclusion_estimator
 from revelation.processes import posted_price, second_price_auction
 from revelation.proofs.derivation import Derivation, Step
 from revelation.proofs.finite import any_logging, log_distance, masses, mean_is, value
-from revelation.proofs.language import Domain, Table, indicator, total
-from revelation.proofs.terms import divisors
+from revelation.proofs.language import Domain, Table, constants, indicator, total
+from revelation.proofs.written import divisors
 
 COUNTS, SIZES = range(2, 6), "2 to 5 actions"
 PRICES, VALUATIONS = Domain("actions"), Domain("valuations")
-b, c = PRICES.indices("b c")
-v, a = VALUATIONS.indices("v"), PRICES.elements("a")
+b, v, a = PRICES.indices("b"), VALUATIONS.indices("v"), PRICES.elements("a")
 p, D = Table("p", PRICES), Table("D", VALUATIONS)
-buys = Table("buys", VALUATIONS, PRICES, binary=True)
-margin = Symbol("margin")
-
+price, valuation = Table("price", PRICES), Table("valuation", VALUATIONS)(v)
+#: `under` is a valuation a little under some price, and `lowest` one that is under them all.
+margin, under, lowest = constants("margin under lowest")
 # Any estimator is two tables: its value after a sale at b, and after a refusal.
 sold, refused = Table("sold", PRICES), Table("refused", PRICES)
-at, under = Table("at", PRICES, into=VALUATIONS), Table("under", PRICES, into=VALUATIONS)
 
 
-def _mean(valuation: Expr) -> Expr:
-    return total(p(b) * (buys(valuation, b) * sold(b) + (1 - buys(valuation, b)) * refused(b)), b)
+def buys(worth: Expr, offer: Expr) -> Expr:
+    return indicator(worth >= price(offer))
 
 
-_UNBIASED = {
-    "neighbours": Eq(buys(at(c), b), buys(under(c), b) + indicator(c, b)),
-    "unbiased": Eq(_mean(v), margin * buys(v, a)),
-}
+def _reveals(worth: Expr) -> Expr:
+    """Whether there is a sale at b that reveals a reward at a."""
+    return buys(worth, b) * buys(price(b), a)
 
 
 def not_computable() -> list[Derivation]:
     first, second = PRICES.elements("b1 b2")
-    lower, higher = VALUATIONS.elements("v1 v2")
-    above, inclusion = Table("not_under_a", PRICES, binary=True), Table("inclusion", VALUATIONS)
+    lower, higher = (total(p(b) * _reveals(price(offer)), b) for offer in (first, second))
+    between = total(p(b) * indicator(And(price(first) < price(b), price(b) <= price(second))), b)
+    offered = ["logging", "b1 is logged", "b2 is logged", "from a up", "b1 is lower"]
     return [
         Derivation(
-            "Let b1 < b2 be the lowest logged prices from a up. Valuations v1 = b1 and v2 = b2 "
-            "both buy at b1, which is one record, yet their 𝒮′ estimates differ",
-            margin / inclusion(lower) - margin / inclusion(higher),
+            "Let b1 < b2 be logged prices from a up. Valuations of b1 and of b2 both buy at b1, "
+            "which is one record, yet their 𝒮′ estimates differ",
+            margin / lower - margin / higher,
             [
-                Step(
-                    margin / p(first) - margin / (p(first) + p(second)),
-                    "a is revealed by a sale at any price from a up to the valuation",
-                    ["inclusion", "v1", "v2", "b1 is logged", "b2 is logged"],
-                ),
-                Step(margin * p(second) / (p(first) * (p(first) + p(second))), "one fraction"),
+                Step(margin * (higher - lower) / (lower * higher), "one fraction", offered),
+                Step(margin * between / (lower * higher), "only prices between them differ"),
                 Step(0, "no factor is 0", ["margin"], "!="),
             ],
             {
-                "v1": Eq(p(b) * above(b) * buys(lower, b), p(b) * indicator(b, first)),
-                "v2": Eq(
-                    p(b) * above(b) * buys(higher, b),
-                    p(b) * (indicator(b, first) + indicator(b, second)),
-                ),
-                "inclusion": Eq(inclusion(v), total(p(b) * above(b) * buys(v, b), b)),
+                "logging": p(b) >= 0,
                 "b1 is logged": p(first) > 0,
                 "b2 is logged": p(second) > 0,
+                "from a up": price(a) <= price(first),
+                "b1 is lower": price(first) < price(second),
                 "margin": Ne(margin, 0),
             },
         ),
-        *(_two_estimates(count, price) for count in COUNTS for price in range(1, count)),
+        *(_two_estimates(count, target) for count in COUNTS for target in range(1, count)),
     ]
 
 
-def _two_estimates(count: int, price: int) -> Derivation:
+def _two_estimates(count: int, target: int) -> Derivation:
     """Prices 1 to `count`, under any logging policy that can offer the target and the next."""
     prices = range(1, count + 1)
     process = posted_price(prices, any_logging(prices))
-    review = check_estimator(process, price, inclusion_estimator(process, price))
-    sale = review.table[process.record(price, {lower: lower for lower in prices[:price]})]
-    logged = {f"{at} is logged": process.logging[at] > 0 for at in (price, price + 1)}
+    review = check_estimator(process, target, inclusion_estimator(process, target))
+    sale = review.table[process.record(target, {lower: lower for lower in prices[:target]})]
+    logged = {f"{at} is logged": process.logging[at] > 0 for at in (target, target + 1)}
     return Derivation(
-        f"A sale at price {price} of {count} has one estimate at that valuation, and another above",
-        sale[price],
-        [Step(sale[price + 1], "the higher valuation reveals it more often", list(logged), ">")],
+        f"A sale at price {target} of {count} has one estimate at that valuation, and one above",
+        sale[target],
+        [Step(sale[target + 1], "the higher valuation reveals it more often", list(logged), ">")],
         logged,
         SIZES,
     )
@@ -94,26 +85,24 @@ def _two_estimates(count: int, price: int) -> Derivation:
 
 def second_price() -> list[Derivation]:
     markets = Domain("market prices")
-    m, above = markets.indices("m"), Table("not_under_a", PRICES, binary=True)(b)
-    wins, surplus = Table("wins", PRICES, markets, binary=True), Table("surplus", markets)(m)
+    m = markets.indices("m")
+    market, surplus = Table("market", markets)(m), Table("surplus", markets)(m)
+    wins, target_wins = indicator(price(b) >= market), indicator(price(a) >= market)
     inclusion = Table("inclusion", markets)(m)
-    revealed = wins(b, m) + (1 - wins(b, m)) * above
+    revealed = wins + (1 - wins) * indicator(price(a) <= price(b))
     return [
         Derivation(
             "In a second-price auction the 𝒮′ estimate is 0 after any loss, and after a win it "
             "depends only on the market price m, which the win shows",
-            surplus * wins(a, m) * revealed / inclusion,
+            surplus * target_wins * revealed / inclusion,
             [
                 Step(
-                    wins(b, m) * surplus * wins(a, m) / inclusion,
+                    wins * surplus * target_wins / inclusion,
                     "a loss reveals a only where a loses too",
-                    ["order", "positivity"],
+                    ["positivity"],
                 )
             ],
-            {
-                "order": Eq(above * wins(a, m) * wins(b, m), above * wins(a, m)),
-                "positivity": inclusion > 0,
-            },
+            {"positivity": inclusion > 0},
         ),
         *map(_one_estimate, COUNTS),
     ]
@@ -140,156 +129,173 @@ def _one_estimate(count: int) -> Derivation:
     )
 
 
-def _outcome_effect(price: Expr) -> list[Step]:
-    """From p(price)·(sold − refused) to margin·1[price = a], by comparing neighbours."""
-    return [
+def _mean(worth: Expr) -> Expr:
+    return total(p(b) * (buys(worth, b) * sold(b) + (1 - buys(worth, b)) * refused(b)), b)
+
+
+def _unbiased(worth: Expr) -> Rel:
+    return Eq(_mean(worth), margin * buys(worth, a))
+
+
+def _outcome_effect(offer: Expr) -> tuple[list[Step], dict[str, Any]]:
+    """From p(offer)·(sold − refused) to margin·1[offer = a], and what that assumes."""
+    order = {
+        "prices differ": Implies(Eq(price(b), price(offer)), Eq(b, offer)),
+        "under it": under < price(offer),
+        "just under": Implies(price(b) < price(offer), price(b) <= under),
+    }
+    unbiased = {"unbiased at it": _unbiased(price(offer)), "unbiased under": _unbiased(under)}
+    steps = [
+        Step(total(indicator(b, offer) * p(b) * (sold(b) - refused(b)), b), "one term of a sum"),
         Step(
-            _mean(at(price)) - _mean(under(price)),
+            _mean(price(offer)) - _mean(under),
             "the valuations at and just under a price differ only there",
-            ["neighbours"],
+            list(order),
         ),
         Step(
-            margin * (buys(at(price), a) - buys(under(price), a)),
+            margin * (buys(price(offer), a) - buys(under, a)),
             "the mean is right for both",
-            ["unbiased"],
+            list(unbiased),
         ),
-        Step(margin * indicator(price, a), "neighbours again", ["neighbours"]),
+        Step(margin * indicator(offer, a), "again, they differ only there"),
     ]
+    return steps, order | unbiased
 
 
 def only_ips() -> list[Derivation]:
-    logged, nobody = PRICES.elements("j"), VALUATIONS.elements("v0")
-    bought = Symbol("bought")
-    steps = [
-        replace(s, line=refused(logged) + bought * s.line / p(logged))
-        for s in _outcome_effect(logged)
-    ]
-    steps[0] = replace(steps[0], needs=[*steps[0].needs, "j is logged"])
+    logged, bought = PRICES.elements("j"), constants("bought")
+    effect, assumed = _outcome_effect(logged)
+    steps = [replace(s, line=refused(logged) + bought * s.line / p(logged)) for s in effect]
+    steps[0] = replace(steps[0], needs=["j is logged"])
     return [
         Derivation(
             "At each logged price j, an unbiased estimator is IPS plus refused(j), sale or not",
             bought * sold(logged) + (1 - bought) * refused(logged),
             steps,
-            {**_UNBIASED, "j is logged": p(logged) > 0},
+            {"j is logged": p(logged) > 0, **assumed},
         ),
         Derivation(
             "That extra term has mean 0",
             total(p(b) * refused(b), b),
             [
                 Step(
-                    _mean(nobody),
-                    "it is all that a customer who never buys is given",
-                    ["v0 never buys"],
+                    _mean(lowest), "it is all that a customer who never buys is given", ["lowest"]
                 ),
-                Step(margin * buys(nobody, a), "the mean is right for that customer", ["unbiased"]),
-                Step(0, "who does not buy at a", ["v0 never buys"]),
+                Step(margin * buys(lowest, a), "the mean is right for that customer", ["unbiased"]),
+                Step(0, "who does not buy at a"),
             ],
-            {"v0 never buys": Eq(buys(nobody, b), 0), "unbiased": _UNBIASED["unbiased"]},
+            {"lowest": lowest < price(b), "unbiased": _unbiased(lowest)},
         ),
     ]
 
 
 def unlogged_price() -> list[Derivation]:
+    effect, assumed = _outcome_effect(a)
     impossible = Derivation(
         "If a is never logged, an unbiased estimator exists only where the margin is 0",
         0,
-        [
-            Step(p(a) * (sold(a) - refused(a)), "a is never logged", ["unlogged"]),
-            *_outcome_effect(a),
-        ],
-        {"unlogged": Eq(p(a), 0), **_UNBIASED},
+        [Step(p(a) * (sold(a) - refused(a)), "a is never logged", ["unlogged"]), *effect],
+        {"unlogged": Eq(p(a), 0), **assumed},
     )
     written_out = (d for count in COUNTS for gap in range(count) for d in _gap(count, gap))
-    return [impossible, *_bound("lower", ">="), *_bound("upper", "<="), _limit(), *written_out]
+    return [impossible, *_lower_bound(), *_upper_bound(), _limit(), *written_out]
 
 
-def _bound(side: str, relation: str) -> Iterator[Derivation]:
-    """The demand at the next logged price bounds the value, and some population attains it."""
-    near, moved = (
-        PRICES.elements("above" if side == "lower" else "below"),
-        Table("moved", VALUATIONS, into=VALUATIONS)(v),
+def _lower_bound() -> Iterator[Derivation]:
+    """Valuations from a up to the next logged price could all be under a."""
+    above = PRICES.elements("above")
+    moves = buys(valuation, a) * (1 - buys(valuation, above))
+    unlogged = Implies(Ne(p(b), 0), Or(price(b) <= under, price(b) >= price(above)))
+    assumed = {"order": price(a) <= price(above), "gap": unlogged, "under a": under < price(a)}
+    return _bound("lower", above, valuation + moves * (under - valuation), assumed)
+
+
+def _upper_bound() -> Iterator[Derivation]:
+    """Valuations from the last logged price up to a could all be a."""
+    below = PRICES.elements("below")
+    moves = buys(valuation, below) * (1 - buys(valuation, a))
+    unlogged = Implies(Ne(p(b), 0), Or(price(b) <= price(below), price(b) > price(a)))
+    assumed = {"order": price(below) <= price(a), "gap": unlogged}
+    return _bound("upper", below, valuation + moves * (price(a) - valuation), assumed)
+
+
+def _bound(side: str, near: Expr, moved: Expr, assumed: dict[str, Any]) -> Iterator[Derivation]:
+    """The demand at the next logged price bounds the value, and the moved valuations attain it."""
+    bound, relation = (
+        margin * total(D(v) * buys(valuation, near), v),
+        ">=" if side == "lower" else "<=",
     )
-    bound = margin * total(D(v) * buys(v, near), v)
     yield Derivation(
         f"The demand at the nearest logged price {near} a gives the {side} bound",
-        margin * total(D(v) * buys(v, a), v),
+        margin * total(D(v) * buys(valuation, a), v),
         [Step(bound, "demand never rises with the price", ["order", "masses", "margin"], relation)],
-        {
-            "order": Rel(buys(v, a), buys(v, near), relation),
-            "masses": D(v) >= 0,
-            "margin": margin >= 0,
-        },
+        {"order": assumed["order"], "masses": D(v) >= 0, "margin": margin >= 0},
     )
-    assumed = {
-        "moved within its gap": Eq(p(b) * buys(moved, b), p(b) * buys(v, b)),
-        "moved to the end": Eq(buys(moved, a), buys(v, near)),
-    }
-    end = "bottom" if side == "lower" else "top"
+    unchanged = total(D(v) * p(b) * buys(valuation, b), v)
     yield Derivation(
-        f"Moving each valuation to the {end} of its gap between logged prices keeps the logs",
+        "Moving valuations across a, within their gap between logged prices, keeps the logs",
         total(D(v) * p(b) * buys(moved, b), v),
-        [
-            Step(
-                total(D(v) * p(b) * buys(v, b), v),
-                "no logged answer changes",
-                ["moved within its gap"],
-            )
-        ],
+        [Step(unchanged, "no logged answer changes", [n for n in assumed if n != "order"])],
         assumed,
     )
+    needs = [name for name in assumed if name != "gap"]
     yield Derivation(
         f"The moved population attains the {side} bound",
         margin * total(D(v) * buys(moved, a), v),
-        [Step(bound, f"it buys at a just when it buys at the price {near}", list(assumed))],
+        [Step(bound, f"it buys at a just when it bought at the price {near}", needs)],
         assumed,
     )
 
 
 def _limit() -> Derivation:
     """Only a sale reveals a reward that is not 0, so only sales from a up count."""
-    reached, missed = Domain("valuations from the next logged price up"), Domain("lower valuations")
-    high, low = reached.indices("v"), missed.indices("w")
-    inclusion = Table("inclusion", reached)(high)
-    mass, other = Table("D", reached)(high), Table("D", missed)(low)
-    sale, lower_sale = (Table("sale_from_a_up", d, PRICES, binary=True) for d in (reached, missed))
-    counted = total(mass * p(b) * sale(high, b) * margin / inclusion, high, b)
+    above, weight = PRICES.elements("above"), Table("weight", VALUATIONS)(v)
+    inclusion, reached = total(p(b) * _reveals(valuation), b), buys(valuation, above)
     return Derivation(
         "The 𝒮′ estimator's mean is the lower bound, however it weighs what is never revealed",
-        counted + total(other * p(b) * lower_sale(low, b) * Table("weight", missed)(low), low, b),
+        total(D(v) * margin * weight * inclusion, v),
         [
             Step(
-                counted, "lower valuations buy at no logged price from a up", ["gap", "positivity"]
+                total(D(v) * margin * weight * inclusion * reached, v),
+                "lower valuations buy at no logged price from a up",
+                ["gap"],
             ),
-            Step(margin * total(mass, high), "the others are weighted correctly", ["inclusion"]),
+            Step(
+                total(D(v) * margin * reached, v),
+                "the others can be revealed, and are weighted correctly",
+                ["logging", "logged", "order", "weights"],
+            ),
         ],
         {
-            "gap": Eq(p(b) * lower_sale(low, b), 0),
-            "inclusion": Eq(total(p(b) * sale(high, b), b), inclusion),
-            "positivity": inclusion > 0,
+            "gap": Implies(Ne(p(b), 0), Or(price(b) < price(a), price(b) >= price(above))),
+            "logging": p(b) >= 0,
+            "logged": p(above) > 0,
+            "order": price(a) <= price(above),
+            "weights": Implies(inclusion > 0, Eq(weight, 1 / inclusion)),
         },
     )
 
 
 def _gap(count: int, gap: int) -> Iterator[Derivation]:
     """Prices 1 to `count`, all logged but one, for any logging policy and any population."""
-    price, prices = gap + 1, range(1, count + 1)
-    process = posted_price(prices, any_logging([other for other in prices if other != price]))
+    target, prices = gap + 1, range(1, count + 1)
+    process = posted_price(prices, any_logging([other for other in prices if other != target]))
     (mass,) = masses(process).values()
-    low, high = price * Add(*mass[price + 1 :]), price * Add(*mass[gap:])
-    both = mass[gap] + mass[price]
+    low, high = target * Add(*mass[target + 1 :]), target * Add(*mass[gap:])
+    both = mass[gap] + mass[target]
     misses = []
     for bound, split in ((low, [both, 0]), (high, [0, both])):
-        moved: dict[Hashable, list[Expr]] = {None: [*mass[:gap], *split, *mass[price + 1 :]]}
+        moved: dict[Hashable, list[Expr]] = {None: [*mass[:gap], *split, *mass[target + 1 :]]}
         misses += [
             log_distance(process, {None: mass}, moved),
-            (value(process, price, moved) - bound) ** 2,
+            (value(process, target, moved) - bound) ** 2,
         ]
     yield Derivation(
-        f"With price {price} of {count} unlogged, populations with equal logs attain both bounds",
+        f"With price {target} of {count} unlogged, populations with equal logs attain both bounds",
         Add(*misses, evaluate=False),
         [Step(0, "each squared gap, in a record's probability or from a bound, is 0")],
         sizes=SIZES,
     )
-    review = check_estimator(process, price, inclusion_estimator(process, price))
-    title = f"With price {price} of {count} unlogged, the 𝒮′ estimator's mean is the lower bound"
+    review = check_estimator(process, target, inclusion_estimator(process, target))
+    title = f"With price {target} of {count} unlogged, the 𝒮′ estimator's mean is the lower bound"
     yield replace(mean_is(review, low, title, "the lower bound"), sizes=SIZES)

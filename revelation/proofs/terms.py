@@ -8,17 +8,27 @@ denominator is zero, which every rule then preserves.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import count, permutations, product
 from typing import NamedTuple
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from revelation.proofs.language import Index, domain_of, total, variables
+from revelation.proofs.members import (
+    Index,
+    Size,
+    domain_of,
+    members,
+    simplicity,
+    summed,
+    variables,
+)
+from revelation.proofs.written import Comparison, If, divisors
 
 _MOST_REWRITES = 2_000
 _MOST_BOUND = 6
-_serial = count()
+_OPAQUE = (AppliedUndef, sp.KroneckerDelta, sp.Sum, If)
 
 
 class Undecided(Exception):
@@ -35,19 +45,24 @@ class Term(NamedTuple):
 class Rewriter:
     """Puts expressions in normal form, using each equation from left to right."""
 
-    def __init__(self, equations: Sequence[sp.Eq], nonzero: Callable[[sp.Expr], bool]) -> None:
-        self._nonzero = nonzero
+    def __init__(
+        self,
+        equations: Sequence[Comparison],
+        nonzero: Callable[[sp.Expr], bool],
+        fresh: Callable[[Index], Index],
+    ) -> None:
+        self._nonzero, self._fresh = nonzero, fresh
         self._rules: list[tuple[Term, list[Index], sp.Expr]] = []
         self._rewrites = 0
         rules = []
         for equation in equations:
             # Of a left side with several terms, the most specific is solved for.
-            sides = self.terms(equation.lhs), self.terms(equation.rhs)
+            sides = self.terms(equation.left), self.terms(equation.right)
             left, right = sides if any(not t.body.is_number for t in sides[0]) else sides[::-1]
             left = sorted(left, key=lambda t: (-len(t.body.free_symbols), -t.body.count_ops()))
             if left and not left[0].body.is_number:
                 rest = _joined(right) - _joined(left[1:])
-                rules.append((left[0], variables(equation), rest))
+                rules.append((left[0], variables(equation.left, equation.right), rest))
         self._rules = rules
 
     def normal(self, expression: sp.Expr) -> dict[tuple[Index, ...], sp.Expr]:
@@ -60,13 +75,17 @@ class Rewriter:
             if len(bound) > _MOST_BOUND:
                 raise Undecided
             domains = sorted((index.domain for index in bound), key=lambda domain: domain.name)
-            names = tuple(Index(f"#{at}", domain) for at, domain in enumerate(domains))
+            names = tuple(Index(f"#{domains[:at].count(d)}", d) for at, d in enumerate(domains))
             orders = [o for o in permutations(bound) if [i.domain for i in o] == domains]
             for order in orders:
                 renamed = self._merge_equals(body.xreplace(dict(zip(order, names, strict=True))))
                 groups.setdefault(names, []).append(renamed / len(orders))
-        summed = {names: opaquely(sp.cancel, sp.Add(*bodies)) for names, bodies in groups.items()}
-        return {names: body for names, body in summed.items() if body != 0}
+        normal = {}
+        for names, bodies in groups.items():
+            body, parts = masked(sp.Add(*bodies))
+            if (body := sp.cancel(body)) != 0:
+                normal[names] = body.xreplace(parts)
+        return normal
 
     def terms(self, expression: sp.Expr) -> list[Term]:
         pending, done = self._expand(expression), []
@@ -94,11 +113,11 @@ class Rewriter:
             for factor in factors:
                 pairs = product(terms, self._expand(factor))
                 terms = [Term(s.bound + t.bound, s.body * t.body) for s, t in pairs]
-                if len(terms) > 50 * _MOST_REWRITES:
+                if len(terms) > 10 * _MOST_REWRITES:
                     raise Undecided
             return terms
         if isinstance(part, sp.Sum):
-            fresh = {i: Index(f"~{next(_serial)}", i.domain) for i in part.variables}
+            fresh = {i: self._fresh(i) for i in part.variables}
             inner = self._expand(substitute(part.function, fresh))
             return [Term((*fresh.values(), *term.bound), term.body) for term in inner]
         if part.is_Pow:
@@ -115,7 +134,7 @@ class Rewriter:
         for index in bound:
             rest = tuple(other for other in bound if other != index)
             if not body.has(index):
-                return self._sift(Term(rest, body * index.domain.size))
+                return self._sift(Term(rest, body * Size(index.domain)))
             for factor in sp.Mul.make_args(body):
                 if isinstance(factor, sp.KroneckerDelta) and index in factor.args:
                     other = factor.args[factor.args[0] == index]
@@ -128,7 +147,9 @@ class Rewriter:
         for delta in sorted(body.atoms(sp.KroneckerDelta), key=sp.default_sort_key):
             factors = sp.Mul.make_args(body)
             if delta in factors:
-                kept, dropped = sorted(delta.args, key=lambda s: (bool(variables(s)), _key(s)))
+                kept, dropped = sorted(
+                    delta.args, key=lambda s: (bool(variables(s)), simplicity(s))
+                )
                 rest = sp.Mul(*(f for f in factors if f != delta))
                 merged = substitute(rest, {dropped: kept})
                 if (
@@ -141,21 +162,21 @@ class Rewriter:
 
     def _rewritings(self, term: Term) -> Iterator[list[Term]]:
         """Every way to find a rule's left side in the term, and the terms that replace it."""
-        members = sorted(_members(term.body), key=_key)
+        mentioned = members(term.body) if self._rules else []
         powers = term.body.as_powers_dict()
         for pattern, free, right in self._rules:
             slots = [*pattern.bound, *free]
             choices = [
                 [
                     m
-                    for m in (term.bound if s in pattern.bound else members)
+                    for m in (term.bound if s in pattern.bound else mentioned)
                     if domain_of(m) == s.domain
                 ]
                 for s in slots
             ]
             for chosen in product(*choices):
-                summed = chosen[: len(pattern.bound)]
-                if len(set(summed)) < len(summed):
+                taken = chosen[: len(pattern.bound)]
+                if len(set(taken)) < len(taken):
                     continue
                 names = dict(zip(slots, chosen, strict=True))
                 matched = substitute(pattern.body, names)
@@ -163,70 +184,54 @@ class Rewriter:
                 if matched.is_number or any(powers.get(b, 0) / e < 1 for b, e in needed.items()):
                     continue
                 rest = term.body / matched
-                if any(part.has(*summed) for part in (rest, *chosen[len(summed) :])):
+                if any(part.has(*taken) for part in (rest, *chosen[len(taken) :])):
                     continue
-                outer = tuple(index for index in term.bound if index not in summed)
+                outer = tuple(index for index in term.bound if index not in taken)
                 replaced = self._expand(rest * substitute(right, names))
                 yield [Term(outer + t.bound, t.body) for t in replaced]
 
 
 def substitute(expression: sp.Expr, names: dict[sp.Expr, sp.Expr]) -> sp.Expr:
     """Replace free occurrences. Inner sums are renamed first, so that none captures an index."""
-    return _renamed(_renamed(expression, True).xreplace(names), False)
+    return _renamed(_renamed(expression, count()).xreplace(names))
 
 
-def opaquely(algebra: Callable[[sp.Expr], sp.Expr], expression: sp.Expr) -> sp.Expr:
-    """Do polynomial algebra with each table entry, indicator and inner sum as one unknown."""
-    unknowns = {
-        part: sp.Dummy() for part in expression.atoms(AppliedUndef, sp.KroneckerDelta, sp.Sum)
-    }
-    return algebra(expression.xreplace(unknowns)).xreplace(
-        {dummy: part for part, dummy in unknowns.items()}
-    )
+def masked(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Dummy, sp.Expr]]:
+    """A rational function with each entry, indicator and sum as one unknown, and the way back."""
+    unknowns = {part: _unknown(at) for at, part in enumerate(outermost(expression, _OPAQUE))}
+    return expression.xreplace(unknowns), {dummy: part for part, dummy in unknowns.items()}
 
 
-def divisors(expression: sp.Basic) -> list[sp.Expr]:
-    """Everything that the expression divides by, innermost first."""
-    powers = (part for part in sp.postorder_traversal(expression) if part.is_Pow)
-    return list(dict.fromkeys(power.base for power in powers if power.exp.is_negative))
+def outermost(expression: sp.Basic, kinds: tuple[type, ...]) -> list[sp.Expr]:
+    """The parts of these kinds that lie inside no other such part."""
+    if isinstance(expression, kinds):
+        return [expression]
+    return list(dict.fromkeys(part for each in expression.args for part in outermost(each, kinds)))
 
 
-def instances(statement: sp.Basic, near: sp.Expr) -> Iterator[sp.Basic]:
-    """A statement for all values of its variables, at the members that `near` mentions."""
-    free, members = variables(statement), sorted(_members(near), key=_key)
-    for chosen in product(*([m for m in members if domain_of(m) == v.domain] for v in free)):
-        yield substitute(statement, dict(zip(free, chosen, strict=True)))
+@cache
+def _unknown(at: int) -> sp.Dummy:
+    return sp.Dummy(f"u{at}")
 
 
-def _renamed(expression: sp.Expr, fresh: bool) -> sp.Expr:
+def _renamed(expression: sp.Expr, serial: Iterator[int] | None = None) -> sp.Expr:
     """Name each sum's indices afresh, or else by their depth, so that equal sums look alike."""
     if not expression.has(sp.Sum):
         return expression
     if not isinstance(expression, sp.Sum):
-        return expression.func(*(_renamed(argument, fresh) for argument in expression.args))
-    body = _renamed(expression.function, fresh)
+        return expression.func(*(_renamed(argument, serial) for argument in expression.args))
+    body = _renamed(expression.function, serial)
     depth = sum(len(p.limits) for p in sp.preorder_traversal(body) if isinstance(p, sp.Sum))
     names = {
-        index: Index(f"~{next(_serial)}" if fresh else f"@{at}", index.domain)
+        index: Index(f"^{next(serial)}" if serial else f"@{at}", index.domain)
         for at, index in enumerate(expression.variables, depth)
     }
-    return total(body.xreplace(names), *reversed(names.values()))
+    return summed(body.xreplace(names), *reversed(names.values()))
 
 
 def _joined(terms: Sequence[Term]) -> sp.Expr:
-    parts = (total(t.body, *t.bound) if t.bound else t.body for t in terms)
-    return substitute(sp.Add(*parts), {})
-
-
-def _members(expression: sp.Expr) -> set[sp.Expr]:
-    free = expression.free_symbols
-    parts = expression.atoms(Index, AppliedUndef)
-    return {part for part in parts if domain_of(part) and part.free_symbols <= free}
+    return substitute(sp.Add(*(summed(term.body, *term.bound) for term in terms)), {})
 
 
 def _is_binary_power(factor: sp.Expr) -> bool:
     return bool(factor.is_Pow and factor.exp > 0 and getattr(factor.base, "binary", False))
-
-
-def _key(member: sp.Expr) -> tuple[int, str]:
-    return member.count(AppliedUndef), str(member)

@@ -1,17 +1,11 @@
-from fractions import Fraction
-from itertools import product
-
 import pytest
 import sympy as sp
 from hypothesis import assume, given, settings
-from hypothesis import strategies as st
 
 import revelation as rv
 from revelation.identification import inclusion_estimator
 from revelation.processes import posted_price
 from revelation.proofs import Derivation, Domain, Step, Table, indicator, total, unbiasedness
-from revelation.proofs.counterexamples import Assignment
-from revelation.proofs.signs import SignChecker
 from tests.processes.strategies import cases
 
 A = Domain("actions")
@@ -38,6 +32,7 @@ def check(start, line, relation="==", **assumptions):
             "==",
             {"one": sp.Eq(total(p(i), i), 1)},
         ),
+        (x, 1, "==", {"circle": sp.Eq(x, y), "back": sp.Eq(y, x), "one": sp.Eq(y, 1)}),
         (total(p(i) * f(i) ** 2, i), 0, ">=", {"positive": p(i) > 0}),
         (1 / y, 1 / (1 - x), ">", {"y": y > 0, "rest": 1 - x - y > 0}),
     ],
@@ -76,13 +71,13 @@ def test_a_counterexample_is_one():
         # False, but only from four actions up, where no counterexample is sought.
         (sp.prod(A.size - n for n in (1, 2, 3)), 0, "==", {}, "neither proved nor refuted"),
         # True, but beyond the rules.
-        (x**2 + x * y + y**2, 0, ">=", {}, "neither proved nor refuted"),
+        (A.size**2 - 3 * A.size + 2, 0, ">=", {}, "neither proved nor refuted"),
         (sp.sin(x) ** 2 + sp.cos(x) ** 2, 1, "==", {}, "cannot reason about"),
         (x * 0.1, x / 10, "==", {}, "cannot reason about"),
         (sp.Sum(f(i), (i, 1, 2)), total(f(i), i), "==", {}, "over a whole domain"),
         (f(Domain("contexts").elements("c")), 0, "==", {}, "a member of actions belongs"),
         (x, 0, "<", {"up": x > 1, "down": x < 0}, "may conflict"),
-        (x, 1, "==", {"circle": sp.Eq(x, y), "back": sp.Eq(y, x), "one": sp.Eq(y, 1)}, "circular"),
+        (x**9999, (x + y) ** 9999, "==", {"zero": y**2 <= 0}, "too large"),
     ],
 )
 def test_what_cannot_be_decided_never_holds(start, line, relation, assumptions, reason):
@@ -105,40 +100,6 @@ def test_what_cannot_be_decided_never_holds(start, line, relation, assumptions, 
 def test_a_malformed_derivation_is_refused(steps, assumptions, message):
     with pytest.raises(rv.InputError, match=message):
         Derivation("Malformed", x, steps, assumptions).check()
-
-
-members = st.sampled_from([i, j, a])
-factors = st.one_of(
-    members.map(f),
-    members.map(p),
-    members.map(lambda member: 1 / p(member)),
-    st.builds(m, members, members),
-    st.builds(indicator, members, members),
-)
-products = st.lists(factors, min_size=1, max_size=3).map(sp.prod)
-sums = st.builds(
-    lambda body, over: total(body, *over) if over else body,
-    products,
-    st.sampled_from([(), (i,), (j,), (i, j)]),
-)
-
-
-@settings(max_examples=100)
-@given(sums, sums, st.permutations([i, j]), st.booleans())
-def test_the_rules_never_exclude_a_sign_that_occurs(first, second, order, alike):
-    """The symbolic rules alone, against direct evaluation on three actions."""
-    renamed = first.xreplace(dict(zip([i, j], order, strict=True)))
-    difference = first - (renamed if alike else second)
-    checker = SignChecker([p(k) > 0, sp.Eq(total(p(k), k), 1), sp.Eq(m(k, a), indicator(k, a))])
-    allowed = checker.signs(difference)
-    for seed, at_i, at_j in product(range(3), (1, 2), (1, 2, 3)):
-        assignment = Assignment(seed)
-        assignment.sizes[A], assignment.values[a, ()] = 3, Fraction(2)
-        for member in (1, 2, 3):
-            assignment.values[p, (member,)] = Fraction(member, 6)
-            assignment.values[m, (member, 2)] = Fraction(member == 2)
-        gap = assignment.value(difference, {i: at_i, j: at_j})
-        assert (gap > 0) - (gap < 0) in allowed
 
 
 @settings(max_examples=15)

@@ -1,0 +1,84 @@
+"""A derivation as the checker sees it: values apart from denominators, under standard names."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import sympy as sp
+
+from revelation.display import text
+from revelation.proofs.language import check_language
+from revelation.proofs.members import standard_names
+from revelation.proofs.prover import Prover
+from revelation.proofs.written import Clause, Comparison, clauses, divisors, plain
+
+
+class Line(NamedTuple):
+    value: sp.Expr
+    divisors: list[sp.Expr]
+
+    def check_language(self) -> None:
+        for part in (self.value, *self.divisors):
+            check_language(part)
+
+
+class Assumption(NamedTuple):
+    clauses: list[Clause]
+    divisors: list[sp.Expr]
+
+    @property
+    def equations(self) -> list[Comparison]:
+        return [
+            first for first, *rest in filter(None, self.clauses) if not rest and first[1] == "=="
+        ]
+
+    @property
+    def sides(self) -> list[sp.Expr]:
+        return [side for clause in self.clauses for c in clause for side in (c.left, c.right)]
+
+    def check_language(self) -> None:
+        for part in (*self.sides, *self.divisors):
+            check_language(part)
+
+
+def parsed_line(line: sp.Expr) -> Line:
+    # SymPy's own rewriting, such as `simplify`, can bring in a divisor that was not written.
+    return Line(plain(line), list(dict.fromkeys([*divisors(line), *divisors(plain(line))])))
+
+
+def parsed_assumption(condition: Any) -> Assumption:
+    return Assumption(clauses(condition), divisors(condition))
+
+
+def prover(assumed: Sequence[Assumption]) -> Prover:
+    equations = [equation for each in assumed for equation in each.equations]
+    return Prover([clause for each in assumed for clause in each.clauses], equations)
+
+
+class Formal:
+    """Lines and assumptions in the checker's language, with no trace of their indices' names."""
+
+    def __init__(self, lines: Sequence[Line], assumptions: Mapping[str, Assumption]) -> None:
+        parts = [part for line in lines for part in (line.value, *line.divisors)]
+        parts += [part for each in assumptions.values() for part in (*each.sides, *each.divisors)]
+        self._names = standard_names(parts)
+        self.original = {standard: index for index, standard in self._names.items()}
+        self.lines = [Line(self._renamed(value), self._each(ds)) for value, ds in lines]
+        self.assumptions = {
+            name: Assumption([self._clause(clause) for clause in given], self._each(ds))
+            for name, (given, ds) in assumptions.items()
+        }
+
+    def text(self, part: sp.Expr) -> str:
+        """In the names that were given."""
+        return text(part.xreplace(self.original))
+
+    def _renamed(self, part: sp.Expr) -> sp.Expr:
+        return part.xreplace(self._names)
+
+    def _each(self, parts: Sequence[sp.Expr]) -> list[sp.Expr]:
+        return list(map(self._renamed, parts))
+
+    def _clause(self, clause: Clause) -> Clause:
+        return tuple(Comparison(self._renamed(a), op, self._renamed(b)) for a, op, b in clause)
