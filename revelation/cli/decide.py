@@ -1,7 +1,6 @@
 """The commands that turn estimates into decisions."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -10,7 +9,7 @@ import revelation as rv
 from revelation.cli.evaluate import evaluated
 from revelation.cli.flags import LogFile, Policies, SharedFlags, policies, split
 from revelation.cli.general import GeneralFlags
-from revelation.cli.output import FileFlags, show
+from revelation.cli.output import FileFlags, PriceFlags, show
 
 
 @Parameter(name="*", group="The prices allowed")
@@ -20,15 +19,15 @@ class LimitFlags:
     Parameters
     ----------
     floor
-        The lowest price allowed.
+        The lowest price allowed: a number, or an expression such as cost * 1.1.
     ceiling
-        The highest price allowed.
+        The highest price allowed, likewise.
     prices
-        The only prices allowed, separated by commas.
+        The only prices, or multiples of the reference, allowed, separated by commas.
     """
 
-    floor: float | None = None
-    ceiling: float | None = None
+    floor: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    ceiling: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     prices: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
 
     def options(self) -> dict[str, Any]:
@@ -36,61 +35,57 @@ class LimitFlags:
         return {"floor": self.floor, "ceiling": self.ceiling, "prices": listed}
 
 
-@Parameter(name="*", group="Personalised prices")
+@Parameter(name="*", group="The decision")
 @dataclass(frozen=True, kw_only=True)
-class PersonalFlags:
+class DecisionFlags:
     """
     Parameters
     ----------
+    baseline
+        Today's prices: a number, a column or an expression. Default: the logging policy.
+    confidence
+        The probability of beating the baseline that a change needs.
+    volume
+        How many customers, or offers, the total lift is for.
+    by
+        A column, such as the product. Each of its levels gets a price of its own.
     personalised
-        Give each customer a price of their own, from the features.
-    output
-        Write each customer's id and price to this CSV file.
-    id
-        The column with the ids.
-    apply
-        The file of new customers to price. Default: the log's own rows.
+        Instead, give each customer a price of their own, from the features.
+    where
+        A condition on the columns. The choice is for the rows that meet it.
+    min_conversion
+        The least share of all customers who must be expected to buy.
+    objective
+        supported: the posterior mean, but the worst case at prices that the log cannot show.
+        mean: trust the prior there too. worst: the lower sharp bound. regret: minimax regret.
     """
 
+    baseline: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    confidence: float = 0.8
+    volume: float | None = None
+    by: str | None = None
     personalised: bool = False
-    output: Path | None = None
-    id: str | None = None
-    apply: Path | None = None
-
-    def check(self) -> None:
-        """Refuse before the long work."""
-        wanted = self.output or self.id or self.apply
-        if wanted and not (self.personalised and self.output and self.id):
-            raise rv.InputError("To write prices, give --personalised, --output and --id.")
+    where: str | None = None
+    min_conversion: float | None = None
+    objective: str = "supported"
 
 
 def optimize(
     file: LogFile,
     /,
     *,
-    objective: str = "supported",
+    decision: DecisionFlags = DecisionFlags(),
     limits: LimitFlags = LimitFlags(),
-    personal: PersonalFlags = PersonalFlags(),
+    priced: PriceFlags = PriceFlags(),
     files: FileFlags = FileFlags(),
     shared: SharedFlags = SharedFlags(),
 ) -> None:
-    """Recommend the best flat price, or a price for each customer.
-
-    Parameters
-    ----------
-    objective
-        supported: the posterior mean, but the worst case at prices that the log cannot show.
-        mean: trust the prior there too. worst: the lower sharp bound. regret: minimax regret.
-    """
-    personal.check()
-    files.check(file, shared.model.fit, personal.apply, output=personal.output)
-    log, options = shared.log, limits.options() | shared.options()
-    best = rv.optimize(
-        log.read(file), objective=objective, personalised=personal.personalised, **options
-    )
-    if best.policy and personal.output and personal.id:
-        reading = {name: getattr(log, name) for name in ("encoding", "decimal", "dates")}
-        best.policy.write(personal.apply or file, personal.output, id=personal.id, **reading)
+    """Recommend the best prices, and say whether they are worth a change."""
+    priced.check(decision.by)
+    files.check(file, shared.model.fit, priced.apply, output=priced.output)
+    log, options = shared.log, asdict(decision) | limits.options() | shared.options()
+    best = rv.optimize(log.read(file), **options)
+    priced.write(best, file, encoding=log.encoding, decimal=log.decimal, dates=log.dates)
     show(best, shared.json)
     files.write(best)
 

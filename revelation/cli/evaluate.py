@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import revelation as rv
 from revelation.cli.flags import Json, LogFile, Policies, Seed, SharedFlags, policies, split
 from revelation.cli.general import GeneralFlags
-from revelation.cli.output import FileFlags, show
+from revelation.cli.output import FileFlags, PriceFlags, show
 
 By = Annotated[
     list[str] | None,
@@ -108,20 +108,26 @@ def open_saved(
     /,
     *,
     files: FileFlags = FileFlags(),
+    priced: PriceFlags = PriceFlags(),
     json: Json = False,
     estimators: Estimators = False,
 ) -> None:
-    """Show a saved result again.
+    """Show a saved result again, or price new customers by a saved recommendation.
 
     Parameters
     ----------
     file
         A file from --save.
     """
-    files.check(file)
+    files.check(file, priced.apply, output=priced.output)
     result = rv.load(file)
-    if not isinstance(result, rv.Result):
+    if not isinstance(getattr(result, "result", result), rv.Result):
         raise rv.InputError(f"{file.name} holds a fit and no result. Give it to --fit.")
+    if priced != PriceFlags():
+        if isinstance(result, rv.Result):
+            raise rv.InputError(f"{file.name} holds no policy. Save one with optimize --save.")
+        priced.check(result.by)
+        priced.write(result, None)
     _show(result, json, estimators)
     files.write(result)
 
@@ -130,4 +136,4 @@ def _show(result: Any, json: bool, estimators: bool) -> None:
     """The JSON always holds the other estimators."""
     show(result, json)
     if estimators and not json:
-        show(result.estimators, json)
+        show(getattr(result, "result", result).estimators, json)

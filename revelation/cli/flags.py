@@ -136,6 +136,7 @@ class ModelFlags:
         }
         if self.fit:
             saved = rv.load(self.fit)
+            saved = getattr(saved, "result", saved)
             given["fit"] = saved.fit if isinstance(saved, rv.Result) else saved
             if given["fit"] is None:
                 raise rv.InputError(f"{self.fit.name} holds no fit: only a price log has one.")

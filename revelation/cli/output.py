@@ -48,6 +48,43 @@ class FileFlags:
             rv.report(result, self.report)
 
 
+@Parameter(name="*", group="Prices to write")
+@dataclass(frozen=True, kw_only=True)
+class PriceFlags:
+    """
+    Parameters
+    ----------
+    output
+        Write each customer's id and price to this CSV file. With --by and no --id, the table.
+    id
+        The column with the ids.
+    apply
+        The file of new customers to price. Default: the log's own rows.
+    """
+
+    output: Path | None = None
+    id: str | None = None
+    apply: Path | None = None
+
+    def check(self, by: str | None) -> None:
+        """Refuse before the long work."""
+        whole = self.output and (self.id or (by and not self.apply))
+        if (self.output or self.id or self.apply) and not whole:
+            raise rv.InputError("To write prices, give --output and --id.")
+
+    def write(self, found: Any, log: Path | None, **spelling: str | None) -> None:
+        import polars as pl
+
+        from revelation.tables.writing import write_csv
+
+        if self.output and self.id:
+            if not (customers := self.apply or log):
+                raise rv.InputError("Name the file of customers to price with --apply.")
+            found.policy.write(customers, self.output, id=self.id, **spelling)
+        elif self.output:
+            write_csv(pl.from_pandas(found.table), self.output, [log])
+
+
 def show(result: Any, json: bool) -> None:
     """Print anything that is `Displayed` and has `to_dict`. With JSON, notes go to stderr too."""
     if not json:

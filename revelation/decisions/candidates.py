@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -14,6 +14,11 @@ from revelation.logs.offers import Offers
 from revelation.logs.price_policies import Tariff
 from revelation.logs.prices import same, up
 from revelation.processes.kinds.valuations import PriceLog
+from revelation.propensities.evidence import ENOUGH
+from revelation.propensities.prices import PriceLogging
+
+#: In a log too short for `ENOUGH` rows at a price, this share of the commonest price's will do.
+_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,9 @@ class Candidates:
     supported: Array
     #: Whether anybody at all was seen to accept this price or a higher one.
     sold: Array
+    #: What is earned besides margin × demand: from refusals, or from valuations above the price.
+    base: Array | float = 0.0
+    tariff: Tariff | None = None
 
     @classmethod
     def of(
@@ -44,7 +52,9 @@ class Candidates:
         close = np.array([support.close(*pair) for pair in sides])
         margin = np.array([tariff.margins(offers, line) for line in price])
         supported = close | (same(below, price) & same(above, price))
-        return cls(fit, offers, price, margin, below, above, supported, price <= up(top_sale))
+        sold = fit.logging.reference.offset(offers.features, price) <= up(top_sale)
+        base = _base(fit, tariff, offers, price, margin)
+        return cls(fit, offers, price, margin, below, above, supported, sold, base, tariff)
 
     def mean(self, values: Array) -> Array:
         """Over the customers."""
@@ -70,16 +80,16 @@ class Candidates:
 
     @cached_property
     def worst(self) -> Array:
-        return np.minimum(self.margin * self.demands[1], self.margin * self.demands[2])
+        return self.base + self.margin * np.where(self.margin >= 0, *self.demands[:0:-1])
 
     @cached_property
     def best(self) -> Array:
-        return np.maximum(self.margin * self.demands[1], self.margin * self.demands[2])
+        return self.base + self.margin * np.where(self.margin >= 0, *self.demands[1:])
 
     @cached_property
     def cautious(self) -> Array:
         """The posterior mean where the price is supported, and the worst case elsewhere."""
-        return np.where(self.supported, self.margin * self.demands[0], self.worst)
+        return np.where(self.supported, self.base + self.margin * self.demands[0], self.worst)
 
     @property
     def informing(self) -> Array:
@@ -94,13 +104,19 @@ class Candidates:
             rivals = (self.best[at] - self.slack(at) for at in range(len(self.price)))
             return self.worst - reduce(np.maximum, rivals)
         if objective == "mean":
-            prices, knots = (
-                np.array([self.below, self.price, self.above]),
-                self.fit.posterior.design.knots,
-            )
-            read = None if self.fit.logging.fixed else self._read
-            return self.margin * gaps.central(prices, self.demands[1:], knots, read)
+            return self.base + self.margin * self.conversion(objective)
         return if_sold(self.worst if objective == "worst" else self.cautious, self.sold)
+
+    def conversion(self, objective: str) -> Array:
+        """Only the objective "mean" trusts the prior where a price is not supported."""
+        if objective != "mean":
+            return np.where(self.supported, self.demands[0], self.demands[2])
+        prices, knots = (
+            np.array([self.below, self.price, self.above]),
+            self.fit.posterior.design.knots,
+        )
+        read = None if self.fit.logging.fixed else self._read
+        return gaps.central(prices, self.demands[1:], knots, read)
 
     def slack(self, rival: int) -> Array:
         """How much less than `best[rival] − worst` the regret of each price can really be.
@@ -115,7 +131,7 @@ class Candidates:
         rises = (way * (theirs - ours) > 0) | (way == 0)
         more = margin[rival] - margin
         shared = np.where(more >= 0, np.minimum(top, top[rival]), np.maximum(bottom, bottom[rival]))
-        return rises * (self.best[rival] - self.worst - more * shared)
+        return rises * (margin[rival] * theirs - margin * ours - more * shared)
 
 
 def if_sold(score: Array, sold: Array) -> Array:
@@ -123,6 +139,38 @@ def if_sold(score: Array, sold: Array) -> Array:
     return np.where(sold, score, np.minimum(score, 0.0))
 
 
-def top_sale(log: PriceLog) -> float:
-    """The highest price that anybody was seen to accept."""
-    return log.parts.sum(lambda part: float(part.lower[part.count > 0].max(initial=-np.inf)), max)
+def well_tried(rows: Array) -> Array:
+    """Whether each price has too many rows behind it to win by the luck of a few."""
+    return rows >= min(ENOUGH, _SHARE * rows.max())
+
+
+def top_sale(log: PriceLog, logging: PriceLogging) -> float:
+    """The highest price, or offset from the reference, that anybody was seen to accept."""
+    return log.parts.sum(partial(_top_sale, logging), max)
+
+
+def _top_sale(logging: PriceLogging, part: Offers) -> float:
+    sold = np.isfinite(part.lower) & (part.count > 0)
+    offsets = logging.reference.offset(part.features, np.where(sold, part.lower, 0.0))
+    return float(offsets[sold & np.isfinite(offsets)].max(initial=-np.inf))
+
+
+def _base(fit: Fit, tariff: Tariff, offers: Offers, price: Array, margin: Array) -> Array | float:
+    if tariff.earnings:
+        return np.array(list(map(tariff.amounts(offers)[0].mean, price)))
+    if not tariff.uses_valuation:
+        return 0.0
+    # β·∫ D from the price up, by trapezoids between the knots.
+    knots, rows = fit.posterior.design.knots, np.arange(len(offers))
+    at_knots, own = (
+        fit.posterior.demand(offers.features, len(rows), a) for a in (knots[:, None], price)
+    )
+    areas = np.diff(knots)[:, None] * (at_knots[1:] + at_knots[:-1]) / 2
+    beyond = np.vstack([np.cumsum(areas[::-1], axis=0)[::-1], 0 * rows])
+    after = np.searchsorted(knots, price).clip(max=len(knots) - 1)
+    first = np.maximum(knots[after] - price, 0) * (own + at_knots[after, rows]) / 2
+    step = np.ptp(knots) / len(knots)
+    slope = (
+        np.array([tariff.margins(offers, line, line + step) for line in price]) - margin
+    ) / step
+    return slope * (first + beyond[after, rows])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from numbers import Integral
 from typing import Any
 
@@ -10,29 +11,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from revelation.arrays import Array
+from revelation.decisions.choice import uniform_ladders
 from revelation.decisions.limits import Limits, rounded
 from revelation.decisions.plan import Arm, Forecast, Plan
+from revelation.decisions.policy import Uniform
 from revelation.decisions.preposterior import rehearse
 from revelation.decisions.variants import settings
 from revelation.errors import InputError
 from revelation.estimators.intervals import Estimate
 from revelation.evaluation.answer import answer
 from revelation.evaluation.fit import Families, Fit, Inference
+from revelation.evaluation.ladder import Ladder
 from revelation.evaluation.methods.demand import Demand
 from revelation.evaluation.options import Options
 from revelation.evaluation.result import Result
 from revelation.keywords import known_keywords
 from revelation.logs.log import Log
-from revelation.logs.offers import Offers
 from revelation.logs.policies import Policy, named
-from revelation.logs.price_policies import Tariff
 from revelation.logs.prices import distinct, same
 from revelation.progress import track
 
 #: Policies with more distinct prices than this are tested on a grid.
 _MOST_PRICES, _GRID = 50, 15
 #: An arm with fewer customers, or a smaller share, is not worth running.
-_FEWEST, _LEAST_SHARE = 5, 0.005
+_FEWEST, _LEAST_SHARE = 20, 0.005
 
 
 @known_keywords
@@ -41,8 +43,8 @@ def design(
     policies: Any,
     customers: int,
     *,
-    floor: float | None = None,
-    ceiling: float | None = None,
+    floor: float | str | None = None,
+    ceiling: float | str | None = None,
     prices: ArrayLike | None = None,
     rehearsals: int = 5,
     level: float = 0.95,
@@ -54,13 +56,16 @@ def design(
 ) -> Plan:
     """Plan the random price test that most narrows these policies' intervals.
 
+    With a reference price, stated or found, the arms are multiples of that, unless every policy
+    is one flat price.
+
     Args:
         log: A price log, in memory.
         policies: The policies in question, as for `evaluate`.
         customers: How many new customers the test may use.
-        floor: The lowest price that may be tested.
-        ceiling: The highest price that may be tested.
-        prices: The only prices that may be tested. Default: those that the policies charge.
+        floor: The lowest price that may be tested: a number, or an expression in the columns.
+        ceiling: The highest price that may be tested, likewise.
+        prices: The only prices, or multiples, that may be tested. Default: the policies' own.
         rehearsals: How many simulated tests the forecast averages. Each costs one fit.
         level: The coverage of every interval.
         seed: The same seed gives the same answer.
@@ -71,7 +76,7 @@ def design(
     """
     method = Demand(log, Options(level, seed, family, prior_scales, inference, fit))
     tariff, sign = method.tariff, method.tariff.sign
-    limits = Limits.of(sign, floor, ceiling, prices)
+    limits = Limits.of(method.log, floor, ceiling, prices)
     _check_whole(customers, "customers", 10**12)
     _check_whole(rehearsals, "rehearsals", 100)
     offers = method.log.in_memory("A design")
@@ -86,11 +91,18 @@ def design(
         raise InputError("Every policy keeps the logged prices, so there is nothing to test.")
     targets = [Policy(name, now.targets[name]) for name in asked]
     alone = _why_alone(method, targets)
-    tested = limits.near(_wanted(list(asked.values()), offers.count))
+    flat = all(np.ptp(price) == 0 for price in asked.values())
+    limits = limits.relative_to(method, flat)
+    offsets = np.array([limits.reference.offset(offers.features, a) for a in asked.values()])
+    count = np.where(np.isnan(offsets), 0.0, offers.count)
+    worth = np.array([tariff.margins(offers, a) for a in asked.values()]) * count / offers.size
+    tested = limits.near(method.log, _wanted(offsets[count > 0], count[count > 0]))
     sales = method.counting_sales()
-    demand = np.array([value.draws for value in sales.values(sales.flat(tested))])
-    loadings = np.array([_loading(tariff, offers, price, tested) for price in asked.values()])
-    sizes = _whole(allocate(demand, loadings, customers, bool(alone)), int(customers))
+    ladders = uniform_ladders(sales, limits, tested)
+    demand = np.array([value.draws for value in sales.values(ladders)])
+    each = zip(np.nan_to_num(offsets), worth, strict=True)
+    loadings = np.array([_loading(*policy, tested) for policy in each])
+    sizes = _sizes(demand, loadings, int(customers), bool(alone))
     tested, demand, sizes = tested[sizes > 0], demand[sizes > 0], sizes[sizes > 0]
 
     rng = np.random.default_rng(seed)
@@ -101,12 +113,16 @@ def design(
     refit = Options(level, inference=inference or "laplace", **priors)
     # Unlogged prices are drawn one by one, so a market's demand must be put in order.
     markets = -np.sort(-demand[:, rng.choice(demand.shape[1], rehearsals)], axis=0).T
+    offered = [Uniform(limits, float(offset)) for offset in tested]
     after = [
-        rehearse(now, rules, tested, sizes, market, rng, refit, bool(alone))
+        rehearse(now, rules, offered, sizes, market, rng, refit, bool(alone))
         for market in track(list(markets), "Rehearsing the test")
     ]
-    arms = zip((sign * tested + 0.0).tolist(), sizes.tolist(), strict=True)
-    cost, against = _cost(method, now, tested, sizes)
+    arms = [
+        Arm(**asdict(limits.setting(offset)), share=size / customers, customers=size)
+        for offset, size in zip(tested, sizes.tolist(), strict=True)
+    ]
+    cost, against = _cost(method, now, uniform_ladders(method, limits, tested), sizes)
     forecasts = tuple(
         Forecast.of(now[name], [x[name] for x in (after if name in asked else [now])])
         for name in charged
@@ -120,7 +136,8 @@ def design(
         rows=now.rows,
         level=now.level,
         customers=int(customers),
-        arms=tuple(Arm(price, size / customers, size) for price, size in sorted(arms)),
+        arms=tuple(sorted(arms, key=lambda arm: arm.number)),
+        reference=limits.reference.feature,
         policies=forecasts,
         cost=cost,
         cost_against=against,
@@ -128,17 +145,23 @@ def design(
     )
 
 
-def allocate(demand: Array, loadings: Array, customers: int, alone: bool = False) -> Array:
+def allocate(
+    demand: Array,
+    loadings: Array,
+    customers: int,
+    alone: bool = False,
+    running: Array | bool = True,
+) -> Array:
     """The shares that minimise the sum of the policies' posterior sds.
 
     `demand` holds draws, shaped (price, draw), and a policy's value is its line of `loadings`
     times demand. n customers at a price add n / D(1 − D) to the precision of its demand. The
     problem is convex, and each step moves shares toward the prices whose next customer helps most.
-    With `alone`, what the draws know counts for nothing.
+    With `alone`, what the draws know counts for nothing. Only `running` prices get customers.
     """
     prior = np.eye(len(demand)) / 12 if alone else np.atleast_2d(np.cov(demand))
     precision = customers / np.maximum((demand * (1 - demand)).mean(axis=1), 1e-6)
-    shares = np.full(len(demand), 1 / len(demand))
+    shares = np.full(len(demand), 1 / len(demand)) * running
     for _ in range(500):
         moved = np.linalg.solve(np.eye(len(prior)) + prior * precision * shares, prior @ loadings.T)
         spread = np.sqrt(np.maximum((loadings.T * moved).sum(axis=0), 1e-300))
@@ -147,46 +170,49 @@ def allocate(demand: Array, loadings: Array, customers: int, alone: bool = False
     return shares
 
 
-def _wanted(asked: list[Array], count: Array) -> Array:
-    prices, mass, _ = distinct(np.concatenate(asked), np.tile(count, len(asked)))
-    prices, mass = prices[mass > 0], mass[mass > 0]
-    if len(prices) <= _MOST_PRICES:
-        return prices
-    grid = np.quantile(prices, np.linspace(0, 1, _GRID), method="inverted_cdf", weights=mass)
-    return np.append(rounded(np.unique(grid)), prices[mass > mass.sum() / _MOST_PRICES])
+def _wanted(offsets: Array, count: Array) -> Array:
+    values, mass, _ = distinct(offsets, count)
+    if len(values) <= _MOST_PRICES:
+        return values
+    grid = np.quantile(values, np.linspace(0, 1, _GRID), method="inverted_cdf", weights=mass)
+    common = values[mass > mass.sum() / _MOST_PRICES]
+    return np.append(rounded(np.unique(grid)), common) if np.ptp(grid) else common
 
 
-def _loading(tariff: Tariff, offers: Offers, price: Array, tested: Array) -> Array:
-    """The policy's margin that rides on demand at each tested price, or at its two neighbours."""
-    place = np.interp(price, tested, np.arange(len(tested)))
-    below, worth = (
-        place.astype(int),
-        tariff.margins(offers, price) * offers.count / offers.count.sum(),
-    )
-    loading = np.bincount(below, worth * (1 - place % 1), len(tested) + 1)
-    return (loading + np.bincount(below + 1, worth * (place % 1), len(loading)))[:-1]
+def _sizes(demand: Array, loadings: Array, customers: int, alone: bool) -> Array:
+    """Whole customers for each arm. While some arms are too small, the smaller half of those go."""
+    running = np.ones(len(demand), bool)
+    while True:
+        shares = allocate(demand, loadings, customers, alone, running)
+        sizes = np.diff(np.round(np.cumsum(shares) * customers), prepend=0).astype(int)
+        small = np.flatnonzero(running & (sizes < max(_FEWEST, _LEAST_SHARE * customers)))
+        if running.sum() == 1 or not len(small):
+            return sizes
+        running[small[np.argsort(shares[small])][: max(len(small) // 2, 1)]] = False
 
 
-def _whole(shares: Array, customers: int) -> Array:
-    """Whole customers for each arm, with none for the arms that are too small."""
-    shares = shares * (shares >= min(max(_FEWEST / customers, _LEAST_SHARE), shares.max()))
-    return np.diff(np.round(np.cumsum(shares) / shares.sum() * customers), prepend=0).astype(int)
+def _loading(offset: Array, worth: Array, tested: Array) -> Array:
+    """The margin that rides on demand at each tested offset, or at its two neighbours."""
+    place = np.interp(offset, tested, np.arange(len(tested)))
+    below, further = place.astype(int), place % 1
+    loading = np.bincount(below, worth * (1 - further), len(tested) + 1)
+    return (loading + np.bincount(below + 1, worth * further, len(loading)))[:-1]
 
 
-def _cost(method: Demand, now: Result, tested: Array, sizes: Array) -> tuple[Estimate, str]:
+def _cost(method: Demand, now: Result, arms: list[Ladder], sizes: Array) -> tuple[Estimate, str]:
     """The reward forgone. The arms' doubts are added as if they moved together, which is safe."""
-    arms = method.flat(tested)
     if now.logging_value:
-        lost, against = (
-            [-np.asarray(v.lift_draws) for v in method.values(arms)],
-            "the logging policy",
-        )
+        values, against = method.values(arms), "the logging policy"
+        lost = [-np.asarray(value.lift_draws) for value in values]
+        centre = [-value.lift.estimate for value in values if value.lift]
     else:
         name = max(now.policies, key=lambda policy: policy.bounds.low).name
         best = method.ladders([method.question(method.checked(Policy(name, now.targets[name])))])
-        usual, *values = method.values([*best, *arms])
-        lost, against = [usual.draws - value.draws for value in values], f"the policy {name}"
-    return Estimate.from_draws(sizes @ np.sort(lost, axis=1), now.level), against
+        (usual, *values), against = method.values([*best, *arms]), f"the policy {name}"
+        lost = [usual.draws - value.draws for value in values]
+        centre = [usual.value.estimate - value.value.estimate for value in values]
+    drawn = Estimate.from_draws(sizes @ np.sort(lost, axis=1), now.level)
+    return Estimate.covering(float(sizes @ centre), drawn.lower, drawn.upper), against
 
 
 def _why_alone(method: Demand, targets: list[Policy]) -> str | None:

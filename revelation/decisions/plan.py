@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from revelation.decisions.limits import Setting
 from revelation.display import Displayed, Document, Grid, decimals_for
 from revelation.estimators.intervals import Estimate
 from revelation.evaluation.policy_result import PolicyResult
 
 
-@dataclass(frozen=True)
-class Arm:
+@dataclass(frozen=True, kw_only=True)
+class Arm(Setting):
     """One price of the test."""
 
-    price: float
     share: float
     customers: int
 
@@ -57,6 +57,8 @@ class Plan(Displayed):
     level: float
     customers: int
     arms: tuple[Arm, ...]
+    #: The column that a multiplier or a markup applies to.
+    reference: str | None
     policies: tuple[Forecast, ...]
     #: The reward that the whole test forgoes. It is negative where the test should earn more.
     cost: Estimate
@@ -69,7 +71,7 @@ class Plan(Displayed):
 
     def document(self) -> Document:
         digits = decimals_for(policy.after.interval for policy in self.policies)
-        arms = [[f"{a.price:.10g}", f"{a.share:.1%}", f"{a.customers:,}"] for a in self.arms]
+        arms = [[a.said(self.reference), f"{a.share:.1%}", f"{a.customers:,}"] for a in self.arms]
         widths = [
             [
                 p.name,

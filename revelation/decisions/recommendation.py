@@ -1,169 +1,153 @@
-"""What `optimize` returns, in words, tables and JSON."""
+"""What `optimize` returns: the figures, and their JSON."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from revelation.decisions.choice import Candidate
-from revelation.decisions.policy import PricePolicy
-from revelation.display import Displayed, Document, Grid, decimals_for, percent
+from revelation.decisions.frontier import Point
+from revelation.decisions.limits import Setting
+from revelation.decisions.policy import ByGroup, PricePolicy, Uniform
+from revelation.decisions.products import Row
+from revelation.decisions.terms import Terms
+from revelation.decisions.wording import Wording
+from revelation.display import Displayed, Document
 from revelation.evaluation.policy_result import Lift, PolicyResult
 from revelation.evaluation.result import Result
-from revelation.evaluation.table import cell
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 PERSONALISED = "personalised"
-OBJECTIVES = {
-    "supported": "the highest expected reward that the log supports",
-    "mean": "the highest value, trusting the prior at unlogged prices",
-    "worst": "the highest worst case within the sharp bounds",
-    "regret": "the least worst-case regret within the sharp bounds",
-}
-_SHOWN = 9
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Recommendation(Displayed):
-    """The choice, its ladder, and how far to trust it. Amounts are rewards per customer."""
+    """The choice, whether to switch to it, its ladder, and how far to trust it."""
 
     #: The ladders of the choice and, after a personalised one, of the best flat price.
     result: Result
-    objective: str
-    flat_price: float
-    #: Every flat price that was considered, in rising order.
-    candidates: tuple[Candidate, ...]
+    terms: Terms
+    #: From new customers to their prices under the choice, whether or not it is worth a `change`.
+    policy: PricePolicy
+    #: The best setting for everybody, and every one that was considered, in rising order.
+    flat: Setting | None = None
+    candidates: tuple[Candidate, ...] = ()
+    frontier: tuple[Point, ...]
+    #: With `by`, the choice for each level.
+    groups: Mapping[str, Row] | None = None
     #: For "above" and "below" the logged range: the share of customers whose best price may lie
     #: there. It is empty when the log points to neither.
     outside: Mapping[str, float]
-    #: The floor and the ceiling.
-    limits: tuple[float | None, float | None]
     #: Whether anybody in the log accepted any price.
     sold: bool
-    policy: PricePolicy | None
+    #: The keywords whose constraints the baseline breaks.
+    broken: tuple[str, ...]
+    #: The share of customers whom their own floor or ceiling moves off a flat choice.
+    limited: float
+    #: What personalising adds to the best flat price.
+    gain: Lift | None
     #: The 5%, 50% and 95% points of the personalised prices.
-    usual_prices: list[float] | None
+    usual_prices: list[float] | None = None
 
     @property
     def best(self) -> PolicyResult:
-        """The choice. Its `value` and `lift` are net of `winners_curse`."""
-        return self.result.policies[0]
+        """The choice, in the unit that decides. Its `value` and `lift` are net of the luck."""
+        return self.result.deciding.policies[0]
+
+    @property
+    def setting(self) -> Setting:
+        """Empty, unless the choice is the same for everybody."""
+        return self.flat if self.flat and isinstance(self.policy, Uniform) else Setting()
 
     @property
     def price(self) -> float | None:
-        """The chosen price, when it is flat."""
-        return None if self.policy else self.flat_price
+        return self.setting.price
+
+    @property
+    def multiplier(self) -> float | None:
+        return self.setting.multiplier
+
+    @property
+    def markup(self) -> float | None:
+        return self.setting.markup
+
+    @property
+    def flat_price(self) -> float | None:
+        return self.flat.price if self.flat else None
+
+    @property
+    def reference(self) -> str | None:
+        """The column that a multiplier or a markup applies to."""
+        return self.policy.limits.reference.feature
+
+    @property
+    def by(self) -> str | None:
+        return self.policy.by if isinstance(self.policy, ByGroup) else None
+
+    @property
+    def objective(self) -> str:
+        return self.terms.objective
+
+    @property
+    def change(self) -> bool | None:
+        """Whether to switch from the baseline. None where there is none to compare with."""
+        return self.terms.change(self.best.lift, bool(self.broken))
 
     @property
     def winners_curse(self) -> float:
         """How much of the choice's apparent value was put down to luck, and taken off."""
-        return self.result.diagnostics["winners_curse"][self.best.name]
-
-    @property
-    def gain(self) -> Lift | None:
-        """What personalising adds to the best flat price."""
-        value = self.result.draws["value"]
-        difference = value[..., 0] - value[..., -1]
-        return Lift.from_draws(difference, self.result.level) if self.policy else None
+        return self.result.deciding.diagnostics["winners_curse"][self.best.name]
 
     @property
     def warnings(self) -> list[str]:
         """Every reason not to act on the choice as it stands."""
-        return [*self._beyond(), *self._doubts()]
+        return Wording(self).warnings
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each group, or else for each candidate, with a column for each figure."""
+        import pandas as pd
+
+        frame = pd.json_normalize(self._records(), sep="_").dropna(axis=1, how="all")
+        return frame.rename(columns=lambda name: name.removesuffix("_estimate"))
+
+    def _records(self) -> list[dict[str, Any]]:
+        if self.groups is None:
+            return [asdict(candidate) for candidate in self.candidates]
+        key = "group" if self.by in Row.__dataclass_fields__ else str(self.by)
+        return [{key: name, **asdict(row)} for name, row in self.groups.items()]
 
     def to_dict(self) -> dict[str, Any]:
         """The recommendation in JSON types, as `--json` prints it."""
-        found = self.result.to_dict()
-        policies = found.pop("policies")
+        whole, policies = self.result.to_dict(), self.result.deciding.policies
+        del whole["policies"]
         return {
-            **found,
-            "objective": self.objective,
-            "best": {**policies[0], "price": self.price},
-            "flat": {**policies[-1], "price": self.flat_price},
+            **whole,
+            **asdict(self.terms),
+            **asdict(self.setting),
+            "headline": Wording(self).headline,
+            "change": self.change,
+            "broken": list(self.broken),
+            "reference": self.reference,
+            "by": self.by,
+            "policy": {"name": self.best.name, "columns": self.policy.columns},
+            "best": {**self.best.to_dict(), **asdict(self.setting)},
+            "flat": self.flat and {**policies[-1].to_dict(), **asdict(self.flat)},
             "gain": self.gain and asdict(self.gain),
             "usual_prices": self.usual_prices,
             "winners_curse": self.winners_curse,
             "outside": dict(self.outside),
+            "sold": self.sold,
+            "limited": self.limited,
             "candidates": [asdict(candidate) for candidate in self.candidates],
-            "notes": [*self.warnings, *found["notes"]],
+            "frontier": [asdict(point) for point in self.frontier],
+            "groups": self.groups and {name: asdict(row) for name, row in self.groups.items()},
+            "table": self._records(),
+            "notes": [*self.warnings, *whole["notes"]],
         }
 
     def document(self) -> Document:
-        value = self.best.value
-        digits = decimals_for([value.upper - value.lower])
-        earned = f"It earns {cell(value, digits)} per customer".replace("\n", " ")
-        if round(self.winners_curse, digits + 1):
-            earned += (
-                f", after {self.winners_curse:.{digits + 1}f} is taken off for luck in choosing"
-            )
-        lines = [f"{self.result.conditional(self._headline())}.", f"{earned}."]
-        if self.gain:
-            gain = cell(self.gain, digits, "+").replace("\n", " ")
-            lines.append(f"Against the best flat price, {self.flat_price:.10g}, that is {gain}.")
-        table = [] if self.policy else self._table(digits)
-        return [*lines, *self.warnings, "", *table, *self.result.ladder()]
-
-    def _headline(self) -> str:
-        aim = OBJECTIVES[self.objective]
-        if self.usual_prices:
-            low, _, high = (f"{price:.6g}" for price in self.usual_prices)
-            return f"Each customer gets the price with {aim}: mostly {low} to {high}"
-        which = "best price so far" if any(map(self._at_edge, self.outside)) else "best flat price"
-        return f"The {which} is {self.flat_price:.10g}: it has {aim}"
-
-    def _at_edge(self, side: str) -> bool:
-        edge = self.candidates[-1 if side == "above" else 0]
-        return edge.price == self.price and edge.status == "identified"
-
-    def _beyond(self) -> Iterator[str]:
-        for side, share in self.outside.items():
-            end, least = ("highest", "least") if side == "above" else ("lowest", "most")
-            start = f"The best price may lie {side} the logged range"
-            if self.policy:
-                yield f"{start} for {percent(share)} of customers. Test prices {side} it."
-            elif self._at_edge(side):
-                yield (
-                    f"{start}: it is at {least} {self.flat_price:.10g}, the {end} logged price, "
-                    f"and unknown {side} it. Test prices {side} it."
-                )
-            else:
-                yield f"{start}, where the log cannot show demand. Test prices {side} it."
-
-    def _doubts(self) -> Iterator[str]:
-        best, gain = self.best, self.gain
-        if not self.sold:
-            yield "Nobody accepted any price, so the log cannot rank them."
-            return
-        if best.value.estimate <= 0:
-            yield "No allowed price is expected to earn anything."
-        for name, limit in zip(("floor", "ceiling"), self.limits, strict=True):
-            if limit is not None and limit == self.price:
-                yield f"The choice is at the {name}, so a price beyond that may earn more."
-        if best.status == "bounded" and self.objective == "mean":
-            yield "The choice rests on the prior: the log alone gives only the sharp bounds."
-        if best.lift and best.lift.estimate < 0:
-            yield "The logging policy seems to earn more than this choice does."
-        elif best.lift and best.lift.lower < 0:
-            yield "The log does not show that this choice beats the logging policy."
-        if gain and gain.lower <= 0:
-            yield "The log does not show that personalising beats the best flat price."
-
-    def _table(self, digits: int) -> list[str | Grid]:
-        leaders = sorted(self.candidates, key=lambda candidate: -candidate.score)[:_SHOWN]
-        regret = self.objective == "regret"
-        rows = [
-            [
-                f"{one.price:.10g}" + " (chosen)" * (one.price == self.price),
-                cell(one.bounds, digits).split("\n")[0],
-                *cell(one.value, digits).split("\n"),
-                *[f"{-one.score:z.{digits}f}"] * regret,
-                "" if one.contender else "yes",
-            ]
-            for one in sorted(leaders, key=lambda candidate: candidate.price)
-        ]
-        header = ["price", "sharp bounds", "value", "interval", *["worst regret"] * regret]
-        some = f"leading {_SHOWN} of {len(self.candidates)} " * (len(self.candidates) > _SHOWN)
-        return [
-            f"The {some}candidates, before any allowance for luck:",
-            Grid([*header, "clearly worse"], rows),
-        ]
+        return Wording(self).document()

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import jax
 import numpy as np
@@ -63,7 +64,22 @@ def model_errors(log: PriceLog, table: Candidates, at: Array, seed: int, pooled:
             slopes = _slopes(component, table, at)
             errors = [(table.mean(s.T)[None] if pooled else s) @ moves for s in slopes]
         lines.append(np.transpose(errors, (2, 0, 1)))
-    return np.concatenate(lines)
+    of_demand = np.concatenate(lines)
+    return of_demand + _amount_errors(table, len(of_demand), rng, pooled)
+
+
+def _amount_errors(table: Candidates, draws: int, rng: np.random.Generator, pooled: bool) -> Any:
+    """The same for the model of what a refusal and a sale bring, where there is one."""
+    if not (table.tariff and table.tariff.earnings):
+        return 0.0
+    total: Any = 0.0
+    demand, count = table.demands[0], table.offers.count
+    for amounts, share in zip(
+        table.tariff.amounts(table.offers), (1 - demand, demand), strict=True
+    ):
+        weight = count / count.sum() if pooled else None
+        total += amounts.errors(table.price, share, weight, draws, rng)
+    return total
 
 
 def _slopes(component: Component, table: Candidates, at: Array) -> Iterator[Array]:
@@ -92,14 +108,16 @@ def discounted(result: Result, curses: Mapping[str, float], seed: int) -> Result
         if not curses.get(policy.name):
             continue
         value = result.draws["value"][..., at]
-        for drawn in draws.values():
+        # A choice that is the baseline itself has a lift of 0, however lucky it was.
+        moved = policy.lift and policy.lift.lower < policy.lift.upper
+        for drawn in draws.values() if moved else [draws["value"]]:
             # By rank, so that a policy's figures do not depend on the order of its draws.
             rank = drawn[..., at].argsort(axis=None).argsort().reshape(value.shape)
             cut = 2 * uniform(seed, Stream.SELECTION)[rank] * curses[policy.name]
             room = value - min(value.min(), 0.0)
             drawn[..., at] -= np.minimum(cut, np.sort(room, axis=None)[rank])
         policy = replace(policy, value=Estimate.from_draws(draws["value"][..., at], level))
-        if policy.lift:
+        if moved:
             lift, earned = draws["lift"][..., at], value - result.draws["lift"][..., at]
             compared = Comparison(Lift.from_draws(lift, level), policy.lift_bounds, lift, earned)
             policy = compared.given_to(policy, result.baseline_value, result.volume, level)

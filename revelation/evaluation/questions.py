@@ -14,6 +14,7 @@ from revelation.evaluation.result import Result
 from revelation.evaluation.sums import Question
 from revelation.logs.batch import pick
 from revelation.logs.policies import Policy, baseline_of
+from revelation.logs.price_policies import RowRule
 from revelation.logs.selection import Levels, Subset, levels, meeting, named_by
 from revelation.progress import track
 
@@ -39,9 +40,8 @@ class Inquiry:
 
         assert isinstance(method, Demand)
         returning = visits(method.log)
-        if customers := returning.customers:
-            each = Demand(customers.log, replace(method.options, fit=None))
-            prices = self._carried(method, customers, lambda rule: method.tariff.sign * rule.price)
+        if returning.customers:
+            each, prices = self._per_customer(method)
             return replace(result, per_customer=prices.answered(each))
         result = replace(result, notes=(*result.notes, *filter(None, [returning.note])))
         chosen = method if self.where is None else method.within(meeting(method.log, self.where))
@@ -51,11 +51,28 @@ class Inquiry:
         latest = replace(self, where=where, by=None)._answered(method)
         return replace(result, latest=latest, notes=(moved.sentence, *result.notes))
 
+    def deciding(self, whole: Any) -> tuple[Any, Inquiry]:
+        """For a price log: the method, and these policies, on the rows that verdicts go by."""
+        method, own = self._per_customer(whole)
+        return own._within(method)
+
+    def _per_customer(self, method: Any) -> tuple[Any, Inquiry]:
+        from revelation.evaluation.customers import visits
+        from revelation.evaluation.methods.demand import Demand
+
+        if not (customers := visits(method.log).customers):
+            return method, self
+        each = Demand(customers.log, replace(method.options, fit=None))
+        return each, self._carried(method, customers, lambda rule: method.tariff.sign * rule.price)
+
+    def _within(self, whole: Method) -> tuple[Method, Inquiry]:
+        if self.where is None:
+            return whole, self
+        subset = meeting(whole.log, self.where)
+        return whole.within(subset), self._carried(whole, subset, lambda rule: rule)
+
     def _answered(self, whole: Method) -> Result:
-        method, own = whole, self
-        if self.where is not None:
-            subset = meeting(whole.log, self.where)
-            method, own = whole.within(subset), self._carried(whole, subset, lambda rule: rule)
+        method, own = self._within(whole)
         groups = None if self.by is None else levels(method.log, self.by)
         policies = [Policy(name, rule) for name, rule in own.policies.items()]
         questions, against = asked(method, policies, own._baseline)
@@ -77,7 +94,7 @@ class Inquiry:
         """An array or a function is read on the whole log, for which it was made, and then cut."""
 
         def rule(policy: Policy) -> Any:
-            if isinstance(policy.rule, str | Real) or subset.rows is None:
+            if isinstance(policy.rule, str | Real | RowRule) or subset.rows is None:
                 return policy.rule
             return form(pick(method.checked(policy).rule, subset.rows))
 

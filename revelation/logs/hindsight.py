@@ -6,6 +6,7 @@ who refused, such as `defaulted` or a quantity, would say that none of them coul
 
 from __future__ import annotations
 
+import operator
 from functools import partial
 from typing import Any
 
@@ -25,7 +26,7 @@ _FALSE_ALARMS = 1e-3
 def refuse_hindsight(tables: Parts[Table], roles: Roles, columns: list[str]) -> None:
     """Such a column has one value for all who refused, and too many buyers have another."""
     for name in columns:
-        of_refusals = tables.sum(partial(_of_refusals, roles, name), set.union)
+        of_refusals = tables.sum(partial(_of_refusals, roles, name), operator.or_)
         if len(of_refusals) != 1:
             continue
         [value] = of_refusals

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Protocol
@@ -33,6 +34,27 @@ class Amounts(Protocol):
     def loadings(self, price: Array, weight: Array) -> Array:
         """How Σ weight·mean(price) moves with each of some independent standard Normal errors."""
         ...
+
+    def errors(
+        self, prices: Array, shares: Array, weight: Array | None, draws: int, rng: Any
+    ) -> Array:
+        """Draws of the sampling error in shares·mean(prices), shaped (draw, *prices.shape).
+
+        With `weight`, the last axis is summed to a length of 1.
+        """
+        ...
+
+
+class RowRule(ABC):
+    """A policy that this package made, which says what columns it reads."""
+
+    @property
+    @abstractmethod
+    def columns(self) -> list[str]: ...
+
+    @abstractmethod
+    def stored(self, offers: Any) -> Array:
+        """Each row's price, in the log's stored direction."""
 
 
 class Earnings(Protocol):
@@ -100,6 +122,8 @@ class Tariff:
     def prices(self, offers: Batch, policy: Policy) -> Array:
         """For a number, a column, an expression, an array or a function of the frame."""
         table, rule = offers.table, policy.rule
+        if isinstance(rule, RowRule):
+            return rule.stored(offers)
         if isinstance(rule, str):
             self._columns(table, policy)
             if table.matches(rule):
@@ -129,8 +153,8 @@ class Tariff:
         given = dict.fromkeys(["price", (self.roles.price or "").lower()], amounts)
         if self.uses_valuation:
             given[VALUATION] = amounts if valuation is None else self.sign * valuation
-        margins = self._compute(self.margin, offers, given)
-        return _one_a_row(margins, self.margin.label, "number", offers, 1.0)
+        computed = self._compute(self.margin, offers, given)
+        return _one_a_row(computed, self.margin.label, "number", offers, 1.0)
 
     def amounts(self, offers: Batch) -> tuple[Amounts, Amounts]:
         """In a log with `reward`: what a refusal brings, and what a sale does."""
@@ -145,11 +169,13 @@ class Tariff:
 
     def is_plain(self, offers: Batch, policy: Policy) -> bool:
         """Whether the policy is plainly a function of the features."""
-        if not isinstance(policy.rule, str):
+        if not isinstance(policy.rule, str | RowRule):
             return isinstance(policy.rule, Real)
         return self._columns(offers.table, policy) <= set(map(offers.table.find, self.context))
 
     def _columns(self, table: Table, policy: Policy) -> set[str]:
+        if isinstance(policy.rule, RowRule):
+            return set(map(table.find, policy.rule.columns))
         whole = table.matches(policy.rule)
         names = [policy.rule] if whole else Expression.parse(policy.rule, policy.label).columns
         return {self._find(table, name, policy.label) for name in names}

@@ -15,6 +15,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 from revelation.arrays import Array
 from revelation.logs.log import Kind, Log
 from revelation.logs.policies import Policy
+from revelation.logs.price_policies import RowRule
 from revelation.logs.roles import Roles
 from revelation.logs.sample import B
 from revelation.tables.moments import Extent
@@ -165,7 +166,7 @@ class Revelation(Kind, ABC, Generic[B, C]):
         In memory, a function or an array is read once, and its choice becomes the rule.
         """
         rule = policy.rule
-        if isinstance(log.parts, InMemory) and not isinstance(rule, str | Real):
+        if isinstance(log.parts, InMemory) and not isinstance(rule, str | Real | RowRule):
             policy = replace(policy, rule=self.choice(log.parts.whole, policy))
         elif isinstance(rule, Sized) and not isinstance(rule, str | Mapping):
             log.in_memory(f"{policy.label} is an array, so it")

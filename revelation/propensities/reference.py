@@ -80,23 +80,30 @@ class Reference:
 def tick_of(price: Array) -> float:
     """The spacing of the grid that the prices are on, or else the least that can be told apart."""
     values = distinct(price, np.ones(len(price)))[0]
-    finest = TOLERANCE * float(np.abs(values).max()) or 1.0
+    return _grid(values) or TOLERANCE * float(np.abs(values).max()) or 1.0
+
+
+def _grid(values: Array) -> float | None:
+    """The spacing of distinct prices in order, if they have one."""
     gaps = np.diff(values)
-    if not len(gaps) or gaps.min() < 4 * finest:
-        return finest
+    if not len(gaps):
+        return None
+    # Among dear prices a cent is within the tolerance, so the cheaper ones must show it.
+    if not (clear := np.abs(values) <= gaps.min() / (4 * TOLERANCE)).all():
+        return _grid(values[clear]) if clear.sum() > FEW_PRICES else None
     # Prices that were stored as float32 blur one gap, but not the mean of many.
     tick = float(np.ptp(values) / np.round(gaps / float(f"{gaps.min():.2g}")).sum())
     for size in (tick, 10 ** np.floor(np.log10(gaps.min()) + 0.01)):
         if np.abs(gaps / size - np.round(gaps / size)).max() < 0.05:
             return float(f"{size:.5g}")
-    return finest
+    return None
 
 
 def references(
     features: pl.DataFrame, price: Array, weight: Array, sign: float, stated: str | None
 ) -> Iterator[Reference]:
     """Each way to measure the prices against the `stated` column, or those that follow them."""
-    tick, top = tick_of(price), float(np.abs(price).max())
+    tick, top = _grid(distinct(price, weight)[0]), float(np.abs(price).max())
     for name in [stated] if stated else _followed(features, sign * price, weight):
         forms = [Reference(name, True)]
         if not stated and features[name].abs().max() <= _LARGEST * top:  # type: ignore[operator]
@@ -106,7 +113,7 @@ def references(
                 continue
             yield form
             # Rounding to a few coarse prices would pass any threshold off as a multiple.
-            if 2 * TOLERANCE * top < tick < np.ptp(price) / FEW_PRICES:
+            if tick and tick < np.ptp(price) / FEW_PRICES:
                 yield _rounded(
                     replace(form, tick=tick, phase=price[0] % tick), features, price, weight
                 )

@@ -21,6 +21,7 @@ from revelation.evaluation.result import Result
 from revelation.keywords import known_keywords
 from revelation.progress import track
 from revelation.reporting import canvas, wording
+from revelation.reporting.decision_plots import plot_frontier
 from revelation.reporting.market import has_prices
 from revelation.reporting.model_plots import plot_predictive, plot_prior
 from revelation.reporting.policy_plots import checked, plot_ladder, plot_support
@@ -65,9 +66,11 @@ def report(answer: Any, path: Place) -> None:
     # A saved result's figures per customer have no log.
     drawn = result.deciding if has_prices(result.deciding) or not prices else result
     plots: dict[str, Callable[..., Any]] = {**_ANY_LOG, **(_PRICES if prices else {})}
+    if chosen:
+        plots["frontier"] = lambda _, ax: plot_frontier(answer, ax)
     pictures, left_out = {}, {}
     for name in track(list(plots), "Drawing the report"):
-        by_policy = name == "ladder" or not prices
+        by_policy = name == "ladder" or (name == "support" and not prices)
         height = canvas.rows_height(len(result.with_baseline)) if by_policy else canvas.HEIGHT
         try:
             pictures[name] = {

@@ -77,6 +77,10 @@ class Basis:
         t, inner = ((a - self.knots[0]) / span for a in (relative, self.knots[1:-1]))
         return np.column_stack([np.ones(len(t)), t - 0.5, np.maximum(t[:, None] - inner, 0)])
 
+    def terms(self, relative: Array, z: Array) -> Array:
+        spline = self.prices(relative)
+        return np.column_stack([spline, z, spline[:, 1:2] * z])
+
     @property
     def groups(self) -> Array:
         """Coefficients with one number share a scale. The line's is 0."""
@@ -94,10 +98,17 @@ class Regression:
     coefficients: Array
     #: A square root of their covariance.
     root: Array
+    #: The same for how they would vary from log to log, which leaves out the prior's doubt.
+    sampling_root: Array
     #: Of the noise.
     variance: float
     #: Of the logged rewards.
     extent: Extent
+
+    @classmethod
+    def exact(cls, coefficients: Array) -> Regression:
+        none = np.zeros((len(coefficients), 0))
+        return cls(coefficients, none, none, 0.0, Extent(0.0, 0.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,6 +131,16 @@ class Amounts:
         spline, weight = self.basis.prices(price / self.scale), weight * self.scale
         gradient = np.r_[weight @ spline, weight @ self.z, (weight * spline[:, 1]) @ self.z]
         return gradient @ self.fit.root
+
+    def errors(
+        self, prices: Array, shares: Array, weight: Array | None, draws: int, rng: Any
+    ) -> Array:
+        root, lines = self.fit.sampling_root, []
+        moves = root @ rng.standard_normal((root.shape[1], draws))
+        for price, share in zip(prices, shares * self.scale, strict=True):
+            terms = share[:, None] * self.basis.terms(price / self.scale, self.z)
+            lines.append((terms if weight is None else weight[None] @ terms) @ moves)
+        return np.transpose(lines, (2, 0, 1))
 
     @property
     def variance(self) -> Array:
@@ -185,7 +206,7 @@ class _Sums(NamedTuple):
             weighted @ x,
             weighted @ y,
             weight @ y**2,
-            weight @ np.log(scale),
+            float(weight @ np.log(scale)),
             Extent.of(y),
         )
 
@@ -194,7 +215,7 @@ def _fitted(log: Log[Any, Offers], basis: Basis, bought: int) -> tuple[Regressio
     """The regression for one outcome, and its log evidence."""
     groups, rows = basis.groups, log.sample.rows
     if not log.parts.sum(lambda part: part.count @ np.abs(part.earned * (part.bought == bought))):
-        return Regression(np.zeros(len(groups)), np.zeros((len(groups), 0)), 0.0, Extent(0, 0)), 0
+        return Regression.exact(np.zeros(len(groups))), 0.0
     own = log.sample.weight * (rows.bought == bought) + 1e-300
     usual = np.average(rows.earned, weights=own)
     effect = design_effect(log, lambda part: (part.earned - usual) * (part.bought == bought))
@@ -221,13 +242,17 @@ def _fitted(log: Log[Any, Offers], basis: Basis, bought: int) -> tuple[Regressio
         noise = (y - x @ coefficients) ** 2 + (x @ covariance * x).sum(axis=1) + square / sums.rows
         return weight * noise * x.T @ x
 
-    filling = total(scatter) / variance**2 + np.diag(1 / prior)
-    spreads, axes = np.linalg.eigh(covariance @ filling @ covariance)
-    root = axes * np.sqrt(np.maximum(spreads, 0)) @ axes.T
+    sampling = covariance @ total(scatter) @ covariance / variance**2
+    roots = _root(sampling + covariance / prior @ covariance), _root(sampling)
     misfit = sums.rows * np.log(variance) + squares / variance + coefficients**2 @ (1 / prior)
     complexity = np.log(prior).sum() - np.linalg.slogdet(covariance)[1]
     evidence = -(misfit + complexity) / 2 - sums.log_scale
-    return Regression(coefficients, root, float(variance), sums.extent), float(evidence)
+    return Regression(coefficients, *roots, float(variance), sums.extent), float(evidence)
+
+
+def _root(covariance: Array) -> Array:
+    spreads, axes = np.linalg.eigh(covariance)
+    return axes * np.sqrt(np.maximum(spreads, 0)) @ axes.T
 
 
 def _summed(
@@ -236,8 +261,7 @@ def _summed(
     def block(at: Array) -> Any:
         rows = part.take(at, table=part.table)
         scale, z = basis.customers(rows)
-        spline = basis.prices(rows.price / scale)
-        x = np.column_stack([spline, z, spline[:, 1:2] * z])
+        x = basis.terms(rows.price / scale, z)
         return term(x, rows.earned / scale, rows.count / effect, scale)
 
     own = np.flatnonzero((part.bought == bought) & (part.count > 0))

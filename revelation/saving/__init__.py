@@ -21,25 +21,26 @@ from revelation.tables.writing import Place, writable
 
 @known_keywords
 def save(what: Any, path: Place, *, rows: bool = False) -> None:
-    """Write a result or a fit to one netCDF file, whole or not at all.
+    """Write a result, a recommendation or a fit to one netCDF file, whole or not at all.
 
     Args:
-        what: From `evaluate` or `fit`. A price log's result is saved with its fit. Of what
-            `optimize` returns, the `result` is saved, with the warnings among its notes.
+        what: From `evaluate`, `optimize` or `fit`. A price log's result is saved with its fit, and
+            a recommendation with its candidates and its policy too.
         path: A file name that ends in .nc.
         rows: Also save the price log, with every column, and each policy's price for each row.
     """
     writable(path, suffix=".nc")
+    document = {}
     if hasattr(what, "winners_curse"):
-        what = replace(what.result, notes=(*what.warnings, *what.result.notes))
-    result, document = what if isinstance(what, Result) else None, {}
+        document["recommendation"], what = _late("recommendations").dump(what), what.result
+    result = what if isinstance(what, Result) else None
     fit = result.fit if result else what
     if rows:
         document["log"] = logs.dump(result)
     if result:
         document["result"] = results.dump(result, rows)
     if fit is not None or not result:
-        document["fit"] = _fits().dump(fit)
+        document["fit"] = _late("fits").dump(fit)
     container.write(path, document, result.datatree if result and result.draws else None)
 
 
@@ -60,19 +61,24 @@ def load(
     """
     with container.opened(path) as (document, draws):
         families = [family] if callable(family) else list(family)
-        fit = _fits().restore(document["fit"], families) if "fit" in document else None
+        fit = _late("fits").restore(document["fit"], families) if "fit" in document else None
         if log is None and "log" in document:
             log = logs.restore(document["log"])
         result = results.restore(document["result"], draws) if "result" in document else None
+        result, found = result and replace(result, fit=fit), None
+        if "recommendation" in document:
+            found = _late("recommendations").restore(document["recommendation"], result, families)
     if log is not None:
         if fit is None:
             raise InputError("Only the result of a price log can be given its log again.")
-        log = _fits().check_log(fit, log)
+        log = _late("fits").check_log(fit, log)
     if result is None:
         return fit
-    return results.with_log(replace(result, fit=fit), log)
+    if found is None:
+        return results.with_log(result, log)
+    return replace(found, result=results.with_log(found.result, log))
 
 
-def _fits() -> Any:
+def _late(module: str) -> Any:
     """Imported late, because only a fit needs JAX."""
-    return import_module("revelation.saving.fits")
+    return import_module(f"revelation.saving.{module}")

@@ -9,11 +9,23 @@ import numpy as np
 import polars as pl
 
 from revelation.errors import InputError
+from revelation.logs.roles import Roles
 from revelation.processes.kinds.valuations import PriceLog, Valuations
 from revelation.reading.read import read_log
 from revelation.tables.table import Table
 
-_AS_GIVEN = ("price", "bought", "lower", "upper", "features", "propensity", "count", "cluster")
+_AS_GIVEN: tuple[str, ...] = (
+    "price",
+    "bought",
+    "lower",
+    "upper",
+    "features",
+    "propensity",
+    "count",
+    "cluster",
+)
+_AS_GIVEN += ("margin", "reward", "rising", "categories")
+_AS_GIVEN += ("randomised", "randomised_within", "reference")
 
 
 def dump(result: Any) -> dict[str, Any]:
@@ -23,25 +35,21 @@ def dump(result: Any) -> dict[str, Any]:
         raise InputError("Rows can be saved only with a result that holds a price log.")
     table, roles, parquet = log.in_memory("Saving the rows").table, log.roles, io.BytesIO()
     table.frame.write_parquet(parquet)
-    keywords = {role: getattr(roles, role) for role in _AS_GIVEN}
     return {
         "parquet": np.frombuffer(parquet.getvalue(), np.uint8),
         "decimal": table.decimal,
         "separator": table.separator,
         "dates": table.dates,
-        "keywords": {
-            **keywords,
-            "logging": roles.logging
-            and {
-                repr(float(a)): p if isinstance(p, str) else float(p)
-                for a, p in roles.logging.items()
-            },
-            "margin": roles.margin,
-            "reward": roles.reward,
-            "rising": roles.rising,
-            "categories": roles.categories,
-        },
+        "keywords": keywords(roles),
     }
+
+
+def keywords(roles: Roles) -> dict[str, Any]:
+    """Those of `read_log` for a price log, in JSON types."""
+    logging = roles.logging and {
+        repr(float(a)): p if isinstance(p, str) else float(p) for a, p in roles.logging.items()
+    }
+    return {**{role: getattr(roles, role) for role in _AS_GIVEN}, "logging": logging}
 
 
 def restore(saved: dict[str, Any]) -> PriceLog:

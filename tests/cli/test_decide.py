@@ -1,6 +1,7 @@
 """The deciding commands print what Python returns."""
 
 import json
+import shlex
 
 import pandas as pd
 import pytest
@@ -55,10 +56,23 @@ def test_personalised_prices_are_written_beside_the_ids(log, capsys):
     ]
 
 
+def test_a_saved_recommendation_prices_new_customers(log, capsys):
+    limits = "--baseline 30 --min-conversion 0.6 --volume 1000 --ceiling 20+x"
+    assert run(f"optimize {limits} --save found.nc --report found.html --json") == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert (printed["price"], printed["change"]) == (15, True)
+    assert printed["broken"] == ["ceiling", "min_conversion"]
+    pd.DataFrame({"id": ["01", "002"], "x": [-7, 2]}).to_csv("new.csv", index=False)
+    assert main(shlex.split("open found.nc --apply new.csv --id id --output out.csv --json")) == 0
+    assert json.loads(capsys.readouterr().out) == printed
+    assert pd.read_csv("out.csv")["price"].tolist() == [13, 15]
+    assert main(["optimize", "offers.csv", *FLAGS.split()[:6], "--fit", "found.nc"]) == 0
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("optimize --output out.csv --id id", "give --personalised, --output and --id"),
+        ("optimize --output out.csv", "give --output and --id"),
         ("optimize --personalised --id id --output offers.csv", "is an input"),
         ("optimize --personalised --id who --output out.csv", "no column 'who'"),
         ("optimize --prices 10,ten", "must be numbers"),

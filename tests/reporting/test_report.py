@@ -149,7 +149,7 @@ def test_optimize_reports_its_choice_and_its_warnings(columns, tmp_path, capsys)
     assert re.search("<h1>.* 30.*</h1>", text)
     assert "at the ceiling" in re.search("<aside>(.*)</aside>", text)[1]
     # The margin is not defined past 61, which costs the page one chart and no more.
-    assert (text.count("<img"), text.count("could not be drawn")) == (5, 1)
+    assert (text.count("<img"), text.count("could not be drawn")) == (6, 1)
 
 
 @pytest.mark.parametrize("stated", [{}, {"randomised": True}, {"logging": {10: 0.5, 20: 0.5}}])

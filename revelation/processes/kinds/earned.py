@@ -191,10 +191,10 @@ def _errors(size: int, draws: int, seed: int) -> Array:
 
 
 def _total(
-    added: float, amounts: tuple[Amounts, Amounts], price: Array, shares: Any, *bends: float
+    added: Term, amounts: tuple[Amounts, Amounts], price: Array, shares: Any, *bends: float
 ) -> Total:
     loadings = (m.loadings(price, share) for m, share in zip(amounts, shares, strict=True))
-    return Total(np.concatenate([[added], *loadings, bends]))
+    return Total(np.concatenate([np.ravel(added), *loadings, bends]))
 
 
 def _at_side(amounts: Amounts, price: Array, side: Side) -> Array:
