@@ -13,6 +13,9 @@ class TextPrinter(StrPrinter):
     def _print_Relational(self, relation: Any) -> str:
         return f"{self._print(relation.lhs)} {SIGNS[relation.rel_op]} {self._print(relation.rhs)}"
 
+    def _print_Implies(self, implication: sp.Implies) -> str:
+        return "({} ⇒ {})".format(*map(self._print, implication.args))
+
     def _print_Sum(self, total: sp.Sum) -> str:
         indices = ", ".join(map(self._print, reversed(total.variables)))
         return f"Σ[{indices}]({self._print(total.function)})"

@@ -213,7 +213,8 @@ def _splits(known: list[Known], undecided: list[Fact]) -> Iterator[tuple[list[Ca
 
 def _options(options: Sequence[Sign]) -> list[Case]:
     """Each option in turn, where the earlier ones that are sure to be defined are false."""
-    cases, denied = [], []
+    cases: list[Case] = []
+    denied: list[Sign] = []
     for option in options:
         cases.append(Case([option, *denied], {}))
         if not divisors(option.expression):

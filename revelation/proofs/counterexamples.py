@@ -130,7 +130,7 @@ class Assignment(Values):
             root = other
         if max(abs(root.numerator), root.denominator) > _LARGEST_NUMBER:
             root = other
-        step = self._random.choice(_COMMON) * (abs(root) or 1)
+        step = self._random.choice(_COMMON) * (abs(Fraction(root)) or 1)
         nearby = [] if comparison.relation == "==" else [root + step, root - step]
         ordered = [root, *nearby] if self._on_boundaries else [*nearby, root]
         return [*ordered, *self._random.sample(_RARE, 2)]
@@ -169,9 +169,9 @@ def counterexample(
     left, relation, right = step
     defined = [Comparison(d, "!=", sp.S.Zero) for line in fresh for d in line.divisors]
     # Chance seldom makes a denominator 0 or two sides equal, so some assignments aim at that.
-    zeros = [(Comparison(divisor, "==", zero),) for divisor, _, zero in defined] or [None]
+    zeros = [(Comparison(divisor, "==", zero),) for divisor, _, zero in defined]
     denial = (Comparison(left, OPPOSITE[relation], right),)
-    aims = cycle(aim for zero in zeros for aim in (None, None, denial, zero))
+    aims = cycle(aim for zero in zeros or [denial] for aim in (None, None, denial, zero))
     with suppress(Exhausted):
         for assignment, aim in zip(_assignments(None, patience), aims, strict=False):
             if not assignment.satisfy(assumed, aim):

@@ -21,8 +21,10 @@ from revelation.proofs.formal import (
     Line,
     parsed_assumption,
     parsed_line,
+    parts_of,
     prover,
 )
+from revelation.proofs.language import check_language
 from revelation.proofs.members import domains, variables
 from revelation.proofs.prover import Prover
 from revelation.proofs.sizes import Extent, describe, extents, limits, smallest
@@ -146,13 +148,15 @@ class Derivation(Typeset):
 
     def _formal(self) -> Formal | Verdict:
         """What is to be checked, or the verdict on a step that is outside the language."""
-        given, lines, assumed = self.lines, [], {}
+        given = self.lines
+        lines: list[Line] = []
+        assumed: dict[str, Assumption] = {}
         for at, step in enumerate(self.steps, 1):
             try:
                 fresh = [parsed_line(line) for line in given[len(lines) : at + 1]]
                 named = {n: parsed_assumption(self.assumptions[n]) for n in _names(step)}
-                for part in (*fresh, *named.values()):
-                    part.check_language()
+                for part in parts_of(fresh, named.values()):
+                    check_language(part)
             except InputError as error:
                 return Verdict("undecided", at, f"{self._label(at)} is undecided. {error}")
             lines += fresh

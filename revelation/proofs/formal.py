@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sympy as sp
 
 from revelation.display import text
-from revelation.proofs.language import check_language
 from revelation.proofs.members import standard_names
 from revelation.proofs.prover import Prover
 from revelation.proofs.written import Clause, Comparison, clauses, divisors, plain
@@ -17,10 +16,6 @@ from revelation.proofs.written import Clause, Comparison, clauses, divisors, pla
 class Line(NamedTuple):
     value: sp.Expr
     divisors: list[sp.Expr]
-
-    def check_language(self) -> None:
-        for part in (self.value, *self.divisors):
-            check_language(part)
 
 
 class Assumption(NamedTuple):
@@ -37,10 +32,6 @@ class Assumption(NamedTuple):
     def sides(self) -> list[sp.Expr]:
         return [side for clause in self.clauses for c in clause for side in (c.left, c.right)]
 
-    def check_language(self) -> None:
-        for part in (*self.sides, *self.divisors):
-            check_language(part)
-
 
 def parsed_line(line: sp.Expr) -> Line:
     # SymPy's own rewriting, such as `simplify`, can bring in a divisor that was not written.
@@ -49,6 +40,12 @@ def parsed_line(line: sp.Expr) -> Line:
 
 def parsed_assumption(condition: Any) -> Assumption:
     return Assumption(clauses(condition), divisors(condition))
+
+
+def parts_of(lines: Iterable[Line], assumed: Iterable[Assumption]) -> list[sp.Expr]:
+    """Every expression in them, divisors too."""
+    parts = [part for line in lines for part in (line.value, *line.divisors)]
+    return parts + [part for each in assumed for part in (*each.sides, *each.divisors)]
 
 
 def prover(assumed: Sequence[Assumption]) -> Prover:
@@ -60,9 +57,7 @@ class Formal:
     """Lines and assumptions in the checker's language, with no trace of their indices' names."""
 
     def __init__(self, lines: Sequence[Line], assumptions: Mapping[str, Assumption]) -> None:
-        parts = [part for line in lines for part in (line.value, *line.divisors)]
-        parts += [part for each in assumptions.values() for part in (*each.sides, *each.divisors)]
-        self._names = standard_names(parts)
+        self._names = standard_names(parts_of(lines, assumptions.values()))
         self.original = {standard: index for index, standard in self._names.items()}
         self.lines = [Line(self._renamed(value), self._each(ds)) for value, ds in lines]
         self.assumptions = {

@@ -91,7 +91,7 @@ class Instances:
         doubtful = [divisor for divisor in divisors(whole) if not self.nonzero(divisor, nesting)]
         if not all(divisor.free_symbols <= whole.free_symbols for divisor in doubtful):
             return []
-        lemmas = [(sign(whole - self._linear(whole), "=="),)]
+        lemmas: list[Options] = [(sign(whole - self._linear(whole), "=="),)]
         places = list(islice(choices(whole.variables, near), _MOST_TERMS))
         if direction := self._direction(whole, nesting):
             # Terms of one sign: S is beyond 0, any one of them, and any two different ones.

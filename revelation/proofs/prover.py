@@ -15,6 +15,7 @@ from operator import or_
 import sympy as sp
 
 from revelation.proofs.instances import Instances, choices
+from revelation.proofs.language import Domain
 from revelation.proofs.members import Index, Size, members, summed, variables
 from revelation.proofs.terms import Rewriter, Undecided, outermost, substitute
 from revelation.proofs.written import RELATIONS, Clause, Comparison, If, divisors
@@ -90,13 +91,13 @@ class Prover:
             if (weighted := self._normal(sp.Add(*parts), [])) != normal:
                 yield _spread(weighted)
 
-    def _ones(self, gap: sp.Expr) -> Iterator[tuple[sp.Expr, Counter[object]]]:
+    def _ones(self, gap: sp.Expr) -> Iterator[tuple[sp.Expr, Counter[Domain]]]:
         """Multiples of sums that are assumed to be 1, and the domains that each sums over."""
         for left, _, right in self._equations:
             whole, value = (left, right) if right.is_Rational else (right, left)
             if isinstance(whole, sp.Sum) and value.is_Rational and value != 0:
                 for names in choices(variables(whole), members(gap)):
-                    covered = Counter[object](index.domain for index in whole.variables)
+                    covered = Counter(index.domain for index in whole.variables)
                     yield substitute(whole, dict(names)) / value, covered
 
     def _outer_terms(self, gap: sp.Expr) -> Iterator[sp.Expr]:
@@ -149,8 +150,9 @@ def by_cases(part: sp.Expr) -> sp.Expr:
     if isinstance(part, sp.Abs):
         return If(arguments[0], ">=", 0, arguments[0], -arguments[0])
     if isinstance(part, If) and arguments[4] == 0:
-        guarded, defined = sp.sift(sp.Mul.make_args(arguments[3]), _divides, binary=True)
-        return sp.Mul(*defined) * If(*arguments[:3], sp.Mul(*guarded), 0)
+        left, relation, right, then, _ = arguments
+        guarded, defined = sp.sift(sp.Mul.make_args(then), _divides, binary=True)
+        return sp.Mul(*defined) * If(left, relation, right, sp.Mul(*guarded), 0)
     return part.func(*arguments)
 
 

@@ -214,8 +214,8 @@ def chosen(condition: Any, then: sp.Expr, otherwise: sp.Expr) -> sp.Expr:
     """`then` where the condition holds, and `otherwise` elsewhere."""
     for clause in reversed(clauses(condition)):
         failing = otherwise
-        for comparison in reversed(clause):
-            failing = If(*comparison, then, failing)
+        for left, relation, right in reversed(clause):
+            failing = If(left, relation, right, then, failing)
         then = failing
     return then
 
