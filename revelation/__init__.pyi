@@ -19,6 +19,8 @@ from .evaluation.sequence import confidence_sequence as confidence_sequence
 from .identification import identify as identify
 from .logs.log import Log as Log
 from .processes.process import Process as Process
+from .processes.targets import mean as mean
+from .processes.targets import quantile as quantile
 from .reading.read import read_log as read_log
 from .reporting import report as report
 from .saving import load as load

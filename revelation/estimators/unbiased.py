@@ -17,6 +17,8 @@ class Unbiased(Estimator):
             return None
         if nuisances.choice.estimator is None:
             return NotComputable("no estimator is unbiased without identification.")
+        if nuisances.choice.functional.linear is None:
+            return NotComputable("a ratio or a quantile has none. Its plug-in is the sharp bounds.")
         values = np.array([*nuisances.choice.estimator.values()], float)
         return values, Extent.of(values)
 

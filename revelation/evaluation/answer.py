@@ -75,6 +75,9 @@ def climbed(
             lifts.append(in_order_of(compared.draws, guide) if baseline else guide)
     account = method.account(ladders[:size], results)
     draws = {"value": [value.draws for value in values[:size]], "lift": lifts}
+    by_policy = {
+        k: np.transpose(d).reshape(CHAINS, -1, size) for k, d in draws.items() if len(d) == size
+    }
     return Result(
         rows=method.log.rows,
         level=method.level,
@@ -84,7 +87,7 @@ def climbed(
         assumptions=account.assumptions,
         notes=(*method.log.notes, *account.notes),
         diagnostics=account.diagnostics,
-        draws={key: np.transpose(d).reshape(CHAINS, -1, size) for key, d in draws.items() if d},
+        draws={**by_policy, **account.draws},
         log=method.log,
         fit=method.fit,
         inclusion=method.inclusion({q.policy.name: q.policy for q in questions}),

@@ -52,7 +52,8 @@ def evaluate(
 
     Args:
         log: From `read_log`, `Process.simulate` or `Process.log`.
-        policies: A dict from names to policies, a list of policies, or one policy.
+        policies: A dict from names to policies, a list of policies, or one policy. For a
+            declared process, `rv.mean` and `rv.quantile` too.
         baseline: The policy that each lift is measured from, such as today's price, or the name
             of one of `policies`. Default: the logging policy.
         volume: How many customers, or offers, each `total_lift` is for.
@@ -66,7 +67,7 @@ def evaluate(
         prior_scales: Its prior scales by kind of term, such as `{"linear": 0.3}`.
         inference: "laplace", "nuts", or "auto" for Laplace wherever a check finds it adequate.
         fit: Instead of those three, a ready fit of this log.
-        prior: For a declared process: a Dirichlet concentration, one for each reward vector, a
+        prior: For a declared process: a Dirichlet concentration, one for each type, a
             NumPyro distribution or model of the population, or a dict of those by context.
         regressor: For a general log, the reward model: "ridge", "boosting", "forest" or a
             scikit-learn estimator.

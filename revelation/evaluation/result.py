@@ -40,6 +40,7 @@ class Result(Displayed):
     #: How the posterior was computed and checked; JSON types only.
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
     #: "value", and "lift" where there is one, joint across policies: (chain, draw, policy).
+    #: For a declared process, also "population": (chain, draw, context, type).
     draws: Mapping[str, Array] = field(default_factory=dict)
     #: The log that was evaluated, and the fit that new policies can reuse, where there is one.
     log: Any = None
@@ -143,7 +144,7 @@ class Result(Displayed):
         return from_dict(
             {"posterior": dict(self.draws)},
             coords={"policy": [policy.name for policy in self.policies]},
-            dims={name: ["policy"] for name in self.draws},
+            dims={n: ["context", "type"] if n == "population" else ["policy"] for n in self.draws},
         )
 
     def inclusion_probability(self, name: str) -> pd.DataFrame:

@@ -1,8 +1,9 @@
-"""The verdict on one policy, with the estimator or the witness that proves it."""
+"""The verdict on one target, with the estimator or the witness that proves it, and its bounds."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -10,107 +11,137 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from revelation.display import Block, Grid, Typeset, brief
+from revelation.display import Block, Typeset
 from revelation.errors import InputError
-from revelation.identification.algebra import blind_direction
-from revelation.identification.bounds import Formulas, Minorants, low_formula, negated
-from revelation.identification.conditions import Signs, denominators, provided
+from revelation.identification import wording
+from revelation.identification.assumptions import Relaxation, assumptions, restricted, violation
+from revelation.identification.bounds import Formulas, formulas, minorants
+from revelation.identification.conditions import Signs, denominators
 from revelation.identification.estimator import (
     Estimator,
+    PlugIn,
+    by_inclusion,
     least_variance,
-    preferred_order,
     unbiased,
     zero_mean,
 )
+from revelation.identification.feasible import Feasible
+from revelation.identification.verdict import Verdict
 from revelation.keywords import known_keywords
 from revelation.processes import Process
-from revelation.processes.exact import need_numbers
+from revelation.processes.exact import floats, need_numbers
+from revelation.processes.functionals import Ratios
+from revelation.processes.implications import Inequality
 from revelation.processes.records import mean
+from revelation.processes.tallies import Rates
+from revelation.processes.targets import Assumption, Quantile, Target
 
 
 @known_keywords
-def identify(process: Process, target: Any, population: Any = None) -> Identification:
-    """Decide exactly whether the process's logs determine a policy's value in every population.
+def identify(
+    process: Process,
+    target: Any,
+    population: Any = None,
+    *,
+    versus: Any = None,
+    observed: Mapping[Any, Any] | None = None,
+    assume: Assumption | Iterable[Assumption] | None = None,
+) -> Identification:
+    """Decide exactly whether the process's logs determine a target in every population.
 
     Args:
         process: The declaration.
-        target: An action, `{action: probability}`, or with contexts a function of the context.
-        population: A probability for each reward vector, or a dict of such lists by context. It
-            gives the answer its `bounds` and its estimator of `least_variance`.
+        target: `rv.mean` or `rv.quantile`; or a policy: an action, `{action: probability}`, or
+            with contexts a function of the context.
+        population: A probability for each type, or a dict of such lists by context. It gives the
+            answer its `bounds` and its estimator of `least_variance`.
+        versus: A policy or a mean to subtract from the target.
+        observed: Instead of a population, a table `{(action, signal): count or rate}`, with the
+            context third if any. The bounds are those at its rates, with no sampling error.
+        assume: Comparisons of means, such as `[rv.mean(f) <= 0.01]`, that the population meets.
     """
-    return Identification(process, target, population)
+    return Identification(process, target, population, versus, observed, assume)
 
 
 class Identification(Typeset):
     """What `identify` returns. The parts that do not apply are None."""
 
-    def __init__(self, process: Process, target: Any, population: Any = None) -> None:
+    def __init__(
+        self,
+        process: Process,
+        target: Any,
+        population: Any = None,
+        versus: Any = None,
+        observed: Any = None,
+        assume: Any = None,
+    ) -> None:
         if not isinstance(process, Process):
             raise InputError(f"Expected a Process, not a {type(process).__name__}.")
-        self.process = process
-        self.policy = process.policy(target)
+        if population is not None and observed is not None:
+            raise InputError("Give a population or an observed table, not both.")
+        self.process, self.assume = process, assumptions(assume)
         self.population = None if population is None else process.population(population)
-        self.rewards = process.target_rewards(self.policy)
-        shifts = {x: blind_direction(c, self.rewards[x]) for x, c in process.channels.items()}
-        self._blind = {x: shift for x, shift in shifts.items() if shift}
-        self.identified = not self._blind
+        self._observed = None if observed is None else Rates.of_table(process, observed)
+        self.functional = process.functional(target)
+        if versus is not None:
+            other = process.functional(versus)
+            if not (isinstance(self.functional, Ratios) and isinstance(other, Ratios)):
+                raise InputError("versus is for policies and means. Ask for each quantile alone.")
+            self.functional = self.functional - other
+        asked = [target] if versus is None else [target, versus]
+        self._policies = [process.policy(each) for each in asked if not isinstance(each, Target)]
+        #: Each context's action probabilities, where the target is one policy's value.
+        self.policy = self._policies[0] if self._policies and versus is None else None
+        # The contexts' shares alone can keep a quantile from some of its values.
+        narrowed = self.assume or (len(process.contexts) > 1 and isinstance(target, Quantile))
+        self.verdict = Verdict(process, self.functional, self._assumed if narrowed else None)
+        self.identified = not self.verdict.blind
 
     @property
     def unidentified_contexts(self) -> list[Hashable]:
-        return list(self._blind)
+        return self.verdict.contexts
 
     @cached_property
-    def estimator(self) -> Estimator | None:
-        """An estimator that is unbiased in every population, whatever the contexts' shares."""
-        if not self.identified:
-            return None
-        return self._joined(
-            unbiased(self.process, x, self.policy[x], self.rewards[x]) for x in self.policy
-        )
+    def estimator(self) -> Estimator | PlugIn | None:
+        """For a plain mean, it is unbiased in every population, whatever the contexts' shares."""
+
+        def solved(key: Hashable, function: Sequence[sp.Expr]) -> Sequence[sp.Expr]:
+            choice = self.policy[key] if self.policy and not self.assume else {}
+            natural = choice and self.process.by_rewards and by_inclusion(self.process, key, choice)
+            return natural or unbiased(self.verdict.blocks[key], choice, function)
+
+        return self._estimator(solved)
 
     @cached_property
     def family(self) -> Estimator | None:
         """Every unbiased estimator: `estimator` plus any mix of terms whose mean is always 0."""
-        if self.estimator is None:
+        if not isinstance(self.estimator, Estimator):
             return None
         names = self._fresh("c")
         terms = {record: [value] for record, value in self.estimator.items()}
-        for channel in self.process.channels.values():
+        for channel in self.verdict.blocks.values():
             for values, name in zip(zero_mean(channel), names, strict=False):
                 for o, value in values.items():
                     terms[channel.records[o]].append(name * value)
         return Estimator(self.process, {record: sp.Add(*parts) for record, parts in terms.items()})
 
     @cached_property
-    def least_variance(self) -> Estimator | None:
+    def least_variance(self) -> Estimator | PlugIn | None:
         """The member of `family` with the least variance at the given population."""
-        if not self.identified or self.population is None:
+        if self.population is None or (self.assume and not self.compatible):
             return None
-        return self._joined(
-            least_variance(channel, self.rewards[x], self.population[x])
-            for x, channel in self.process.channels.items()
-        )
+        blocks, masses = self.verdict.blocks, dict[Hashable, Any](self.population)
+        if self.verdict.assumed:
+            masses = self.verdict.split(self.process.joint(self.population))
+        return self._estimator(lambda key, f: least_variance(blocks[key], f, masses[key]))
 
     @cached_property
     def witness(self) -> tuple[Any, Any] | None:
-        """Two populations with the same logs and different values.
+        """Two populations that meet the assumptions, with the same logs and different values.
 
         The one of lower value is first, unless that depends on the symbols.
         """
-        if self.identified:
-            return None
-        context, (shift, change) = next(iter(self._blind.items()))
-        sizes = {vector: self._signs.absolute(mass) for vector, mass in shift.items()}
-        total, vectors = sp.expand(sp.Add(*sizes.values())), range(len(self.process.rewards))
-        pair = []
-        for sign in (1, -1) if change.is_negative else (-1, 1):
-            moved = [sp.expand(sizes.get(v, 0) + sign * shift.get(v, 0)) / total for v in vectors]
-            # The other contexts only need to agree.
-            rest = [sp.Integer(v == 0) for v in vectors]
-            pair.append(
-                self.process.plain({x: moved if x == context else rest for x in self.policy})
-            )
-        return pair[0], pair[1]
+        return None if self.identified else self.verdict.witness(self.signs)
 
     @cached_property
     def conditions(self) -> tuple[sp.Basic, ...]:
@@ -118,43 +149,58 @@ class Identification(Typeset):
 
         Where one fails the verdict may differ: put the numbers in with `subs` and ask again.
         """
-        if self.estimator is not None:
-            return self._signs.nonzero(denominators(self.estimator.values()))
-        context, (_, change) = next(iter(self._blind.items()))
-        share = self.process.contexts[context]
-        return self._signs.nonzero([change, share])
+        if self.identified:
+            return self.signs.nonzero(
+                denominators(self.estimator.values() if self.estimator else ())
+            )
+        key, blind = next(iter(self.verdict.blind.items()))
+        return self.signs.nonzero([blind.change, self.process.contexts.get(key, sp.S.One)])
+
+    @cached_property
+    def compatible(self) -> bool | None:
+        """Whether some population meets the assumptions and gives the table, or the given logs."""
+        if self.population is None and self._observed is None:
+            return None
+        if self._observed is None and not self.assume:
+            return True
+        return not (self._table.impossible or self._feasible.empty)
+
+    @cached_property
+    def violated(self) -> Inequality | None:
+        """Where no population fits: an inequality that all would meet, and the table does not."""
+        if self.compatible is not False:
+            return None
+        return violation(self._table, self._assumed, self.assume)
 
     @cached_property
     def bounds(self) -> tuple[Any, Any] | None:
-        """The least and greatest value among populations with the given population's logs.
+        """The least and greatest value among the populations that fit.
 
         Every action with a symbolic logging probability counts as logged.
         """
-        if self.population is None:
+        if not self.compatible:
             return None
+        process, population, linear = self.process, self.population, self.functional.linear
+        if population is None or self.assume or (linear is None and not self.identified):
+            return self._feasible.bounds(self.functional)
         if self.identified:
-            ends = [self.process.value(self.policy, self.population)] * 2
-        elif any(mass.free_symbols for masses in self.population.values() for mass in masses):
+            ends = [self.functional.at(process.joint(population))] * 2
+        elif any(mass.free_symbols for masses in population.values() for mass in masses):
             assert self.formulas is not None
             known = {
-                self.formulas.symbols[record]: p * mean(row, self.population[x])
-                for x, c in self.process.channels.items()
+                self.formulas.symbols[record]: p * mean(row, population[x])
+                for x, c in process.channels.items()
                 for record, p, row in zip(c.records, c.propensities, c.rows, strict=True)
                 if record in self.formulas.symbols
             }
             ends = [self.formulas.low.xreplace(known), self.formulas.high.xreplace(known)]
         else:
             lows, highs = {}, {}
-            for x, channel in self.process.channels.items():
-                need_numbers(self.rewards[x], "A sharp bound")
-                rewards, masses = (
-                    np.array(self.rewards[x], float),
-                    np.array(self.population[x], float),
-                )
-                minorants = Minorants(channel)
-                lows[x] = minorants.best(rewards, masses) @ masses
-                highs[x] = -minorants.best(-rewards, masses) @ masses
-            ends = [self.process.average(lows), self.process.average(highs)]
+            for (x, channel), rewards in zip(process.channels.items(), floats(linear), strict=True):
+                masses = floats(population[x])
+                lows[x] = minorants(channel).best(rewards, masses) @ masses
+                highs[x] = -minorants(channel).best(-rewards, masses) @ masses
+            ends = [process.average(lows), process.average(highs)]
         low, high = (end if end.free_symbols else float(f"{float(end):.14g}") for end in ends)
         return low, high
 
@@ -163,66 +209,103 @@ class Identification(Typeset):
         """The sharp bounds of a small process, as formulas in the records' probabilities."""
         if self.identified:
             return None
+        if self._rests_on_table:
+            raise InputError("There are no formulas under an assumption that needs the table.")
         names = dict(zip(self.process.records, self._fresh("P"), strict=False))
-        lows, highs = {}, {}
-        for x, channel in self.process.channels.items():
-            order = preferred_order(channel, self.policy[x])
-            lows[x] = low_formula(channel, self.rewards[x], order, names)
-            highs[x] = negated(low_formula(channel, [-r for r in self.rewards[x]], order, names))
-        low, high = self.process.average(lows), self.process.average(highs)
-        used = low.free_symbols | high.free_symbols
-        return Formulas(low, high, {record: s for record, s in names.items() if s in used})
+        return formulas(self.verdict, self.policy or {}, names)
+
+    def relaxed(
+        self, which: Assumption | int = 0, limits: Iterable[float] | None = None
+    ) -> Relaxation:
+        """How the bounds move with one assumption's limit, and where they come to hold 0.
+
+        Args:
+            which: One of `assume`, or its position there.
+            limits: Default: eleven, from the tightest that fits to where it assumes nothing.
+        """
+        chosen = [
+            each
+            for at, each in enumerate(self.assume)
+            if each is which or (isinstance(which, int) and at == which)
+        ]
+        if not chosen or self.compatible is None or self._table.impossible:
+            raise InputError(
+                "relaxed needs one of the assumptions in assume=, and a population or a table that "
+                "the process can give."
+            )
+        rest = (each for each in self.assume if each is not chosen[0])
+        others = restricted(self._fitting, self.process, rest)
+        function = chosen[0].mean.on(self.process.types, list(self.process.contexts))
+        return Relaxation.of(others, function, chosen[0], self.functional, limits)
 
     def document(self) -> Iterator[Block]:
-        verdict = "The value is identified" if self.identified else "The value is not identified"
-        yield provided(verdict, self.conditions)
-        if self.estimator is not None:
-            yield "The mean of this estimator over a log is unbiased in every population:"
-            yield from self.estimator.document()
-        else:
-            yield from self._witness_blocks()
-        try:
-            bounds = self.bounds
-        except InputError as error:
-            yield str(error)
-            return
-        if bounds and self.identified:
-            yield "In the given population the value is ", _short(bounds[0]), "."
-        elif bounds:
-            low, high = map(_short, bounds)
-            logged = (p for c in self.process.channels.values() for p in c.logging.values())
-            _, *when = provided("", self._signs.nonzero(logged))
-            yield "At the given population the sharp bounds are ", low, " to ", high, *when
-
-    def _witness_blocks(self) -> Iterator[Block]:
-        assert self.witness is not None
-        context, (shift, _) = next(iter(self._blind.items()))
-        where = "" if context is None else f", which differ only in context {context!r},"
-        yield f"These two populations{where} give the same logs but different values:"
-        first, second = (each if context is None else each[context] for each in self.witness)
-        rows = [
-            [brief(self.process.rewards[v].items()), first[v], second[v]] for v in sorted(shift)
-        ]
-        values = (sp.together(sp.Matrix(self.rewards[context]).dot(m)) for m in (first, second))
-        yield Grid(["reward vector", "first", "second"], [*rows, ["value", *values]])
+        return wording.blocks(self)
 
     @cached_property
-    def _signs(self) -> Signs:
-        weights = [p for choice in self.policy.values() for p in choice.values()]
-        asked = [(a, x) for x in self.policy for a in self.policy[x] if self.process.symbols]
-        inclusion = {p for pair in asked for p in self.process.inclusion_probability(*pair)}
-        return Signs([*self.process.probabilities, *weights, *inclusion])
+    def signs(self) -> Signs:
+        process = self.process
+        choices = [(x, choice) for policy in self._policies for x, choice in policy.items()]
+        weights = [p for _, choice in choices for p in choice.values()]
+        asked = [(a, x) for x, choice in choices for a in choice if process.symbols]
+        inclusion = {
+            p for pair in asked if process.by_rewards for p in process.inclusion_probability(*pair)
+        }
+        return Signs([*process.probabilities, *weights, *inclusion])
 
-    def _joined(self, by_context: Iterable[Sequence[sp.Expr]]) -> Estimator:
-        values = (value for part in by_context for value in part)
-        return Estimator(self.process, dict(zip(self.process.records, values, strict=True)))
+    @cached_property
+    def _table(self) -> Rates:
+        if self._observed:
+            return self._observed
+        assert self.population is not None
+        need_numbers((m for masses in self.population.values() for m in masses), "This bound")
+        return Rates.of_population(self.process, self.population)
+
+    @cached_property
+    def _fitting(self) -> Feasible:
+        """The populations that give the table."""
+        return Feasible.of(len(self.process.types), self._table.shares, self._table)
+
+    @cached_property
+    def _feasible(self) -> Feasible:
+        """Those that also meet the assumptions."""
+        return restricted(self._fitting, self.process, self.assume)
+
+    @cached_property
+    def _rests_on_table(self) -> bool:
+        """Whether an assumption is linear only once the table has fixed its denominators."""
+        means = (self.process.functional(each.mean) for each in self.assume)
+        return any(not function.is_ratio for function in means if isinstance(function, Ratios))
+
+    @cached_property
+    def _assumed(self) -> Feasible:
+        """The populations that meet the assumptions, whatever their logs."""
+        shares = self._observed.shares if self._observed else self.process.contexts
+        if not all(shares.values()) and self.compatible:  # The verdict covers absent contexts too.
+            shares = self.process.contexts
+        assumed = Feasible.of(len(self.process.types), shares, None)
+        if self._rests_on_table and (self._observed or self.population):
+            assumed = replace(assumed, zero=self._feasible.zero, below=self._feasible.below)
+        else:
+            assumed = restricted(assumed, self.process, self.assume)
+        if assumed.empty:
+            raise InputError("No population of these types meets all of the assumptions.")
+        return assumed
+
+    def _estimator(self, solved: Callable[..., Sequence[sp.Expr]]) -> Estimator | PlugIn | None:
+        """`solved` gives the value of each of a block's records, for one function of the type."""
+        if not self.identified or self._rests_on_table:
+            return None
+        functional, parts = self.verdict.functional, {}
+        for name, part in functional.parts.items():
+            values = (v for block in self.verdict.split(part).items() for v in solved(*block))
+            parts[name] = Estimator(
+                self.process, dict(zip(self.process.records, values, strict=True))
+            )
+        return PlugIn(functional, parts) if functional.linear is None else parts.popitem()[1]
 
     def _fresh(self, letter: str) -> Iterator[sp.Symbol]:
         """Numbered symbols whose names the user has not taken."""
-        given = [*self.rewards.values(), *(self.population or {}).values(), self.process.symbols]
-        taken = {str(s) for values in given for value in values for s in value.free_symbols}
+        given = [*map(np.ravel, self.functional.parts.values()), *(self.population or {}).values()]
+        symbols = self.process.symbols.union(*(v.free_symbols for values in given for v in values))
+        taken = set(map(str, symbols))
         return (sp.Symbol(f"{letter}{at}") for at in count(1) if f"{letter}{at}" not in taken)
-
-
-def _short(value: Any) -> Any:
-    return f"{value:.6g}" if isinstance(value, float) else value

@@ -1,40 +1,32 @@
 """Sharp bounds: the least and greatest value of any population that gives the same logs.
 
-By duality the least is the greatest mean of a minorant: a function of the reward vector that
+By duality the least is the greatest mean of a minorant: a function of the type that
 never exceeds the target's reward, and whose own mean is identified.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy.optimize import linprog
-from scipy.sparse import csr_array
-from sympy.polys.matrices import DomainMatrix
-from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 
 from revelation.arrays import Array
 from revelation.display import Block, Grid, Typeset
-from revelation.errors import ConvergenceError, InputError
-from revelation.identification.algebra import (
-    Row,
-    alike,
-    differenced,
-    reduced,
-    row_space,
-    transposed,
-)
+from revelation.errors import InputError
+from revelation.identification.estimator import preferred_order
+from revelation.identification.verdict import Verdict, sparse_row
 from revelation.processes import Record
+from revelation.processes.algebra import alike, differenced, reduced, row_space, transposed
+from revelation.processes.cones import MOST_STEPS, TooLarge, cone
 from revelation.processes.exact import need_numbers
-from revelation.processes.records import Channel
-
-MOST_BASES = 5_000
-MOST_RANK = 40
+from revelation.processes.functionals import Ratios
+from revelation.processes.programs import minimum
+from revelation.processes.records import Channel, Row, sparse
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,74 +46,117 @@ class Formulas(Typeset):
 
 
 class Minorants:
-    """Finds the minorant of greatest mean at a population, from one channel's row space."""
+    """Finds minorants in one channel's row space."""
 
     def __init__(self, channel: Channel) -> None:
-        echelon = row_space(channel)
-        self.groups = alike(channel)
+        self.rows, self.groups = list(row_space(channel).values()), alike(channel)
         #: With as many equations as groups, each group's mass is known and no search is needed.
-        self.unique = len(echelon) == len(self.groups)
+        self.unique = len(self.rows) == len(self.groups)
         if not self.unique:
-            need_numbers((e for row in echelon.values() for e in row.values()), "A sharp bound")
-            basis = np.zeros((len(echelon), channel.vectors))
-            for at, row in enumerate(echelon.values()):
-                basis[at, list(row)] = list(row.values())
-            self.basis = csr_array(basis / np.abs(basis).max(axis=1, keepdims=True))
+            self.basis = sparse(self.rows, channel.types)
 
-    def best(self, rewards: Array, masses: Array) -> Array:
+    def floor(self, rewards: Array) -> Array:
+        """The least reward among the types that no record tells apart."""
         least = np.empty(len(rewards))
         for group in self.groups:
             least[group] = rewards[group].min()
+        return least
+
+    def best(self, rewards: Array, masses: Array) -> Array:
+        """The one of greatest mean at a population."""
+        least = self.floor(rewards)
         if self.unique or not (scale := np.ptp(least)):
             return least
-        tight = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-        program = linprog(
-            -(self.basis @ masses),
-            A_ub=self.basis.T,
-            b_ub=(least - least.min()) / scale,
-            bounds=(None, None),
-            options=tight,
-        )
-        if not program.success:
-            raise ConvergenceError(f"The linear program of a bound failed: {program.message}")
-        return least.min() + scale * (self.basis.T @ program.x)
+        basis = self.basis / abs(self.basis).max(axis=1).toarray().reshape(-1, 1)
+        limit = (least - least.min()) / scale
+        weights = minimum(-(basis @ masses), A_ub=basis.T, b_ub=limit, bounds=(None, None))
+        return least.min() + scale * (basis.T @ weights)
+
+    def every(self, rewards: Array, most_steps: int) -> Array:
+        """A line for each one that is best at some population. It can raise `TooLarge`."""
+        if self.unique:
+            return self.floor(rewards)[None]
+        weights = vertices(self.rows, [], rewards.tolist(), most_steps)
+        return np.array(weights, float) @ self.basis
 
 
-def low_formula(
+minorants = lru_cache(maxsize=128)(Minorants)
+
+
+def vertices(
+    rows: Sequence[Row], below: Sequence[Row], costs: Sequence[Any], most_steps: int = MOST_STEPS
+) -> list[tuple[Fraction, ...]]:
+    """The y at each vertex of {(y, λ ≥ 0): y·rows − λ·below ≤ costs}, the dual program's region."""
+    free, size = len(rows), len(rows) + len(below) + 1
+    limits: dict[tuple[Any, ...], Any] = {}
+    for at, cost in enumerate(costs):
+        column = (*(-row.get(at, 0) for row in rows), *(row.get(at, 0) for row in below))
+        limits[column] = min(limits.get(column, cost), cost)
+    signs = [[int(i == j) for j in range(size)] for i in range(free, size)]
+    rays = cone(
+        [*signs, *([*column, cost] for column, cost in limits.items())], size, most_steps
+    ).rays
+    return list({tuple(Fraction(y, ray[-1]) for y in ray[:free]): None for ray in rays if ray[-1]})
+
+
+def formulas(
+    verdict: Verdict, policy: Mapping[Hashable, Any], names: Mapping[Record, sp.Symbol]
+) -> Formulas:
+    """For a plain mean, or for a ratio whose denominator is identified."""
+    process, functional = verdict.process, verdict.functional
+    below = list(map(sparse_row, verdict.assumed.below)) if verdict.assumed else []
+    if not isinstance(functional, Ratios) or not functional.is_ratio:
+        raise InputError("Formulas are for one mean. Give a table for these bounds as numbers.")
+    if verdict.assumed and None not in process.contexts:
+        raise InputError("Formulas under assumptions are for a process without contexts.")
+
+    def low(function: Array) -> dict[Hashable, sp.Expr]:
+        return {
+            x: _low(verdict.blocks[x], below, costs, policy.get(x, {}), names)
+            for x, costs in verdict.split(function).items()
+        }
+
+    def ends(function: Array) -> list[sp.Expr]:
+        highs = {x: _negated(formula) for x, formula in low(-function).items()}
+        return [process.average(low(function)), process.average(highs)]
+
+    numerator, denominator = functional.as_ratio()
+    least, most = ends(denominator) if functional.ratios else (1, 1)
+    if sp.expand(least - most) != 0:
+        raise InputError("A conditional mean has formulas only where its condition is identified.")
+    lower, upper = (end / least for end in ends(numerator))
+    used = lower.free_symbols | upper.free_symbols
+    return Formulas(lower, upper, {record: s for record, s in names.items() if s in used})
+
+
+def _low(
     channel: Channel,
-    rewards: Sequence[sp.Expr],
-    order: Sequence[int],
+    below: Sequence[Row],
+    costs: Sequence[sp.Expr],
+    choice: Mapping[Hashable, sp.Expr],
     names: Mapping[Record, sp.Symbol],
 ) -> sp.Expr:
     """The greatest of the dual program's vertices, each linear in the records' probabilities."""
-    need_numbers([*channel.chances, *rewards], "A formula for the bounds")
-    groups, rank = alike(channel), len(row_space(channel))
-    if rank > MOST_RANK or math.comb(len(groups), rank) > MOST_BASES:
-        raise InputError(
-            f"Formulas are for small processes: at most {MOST_RANK} independent records and "
-            f"{MOST_BASES:,} candidate vertices. Give a population for the bounds as numbers."
-        )
-    # The constant comes first, so that a formula names as few records as it can.
-    rows: list[Row] = [dict.fromkeys(range(channel.vectors), sp.S.One)]
+    need_numbers([*channel.chances, *costs], "A formula for the bounds")
+    order = preferred_order(channel, choice)
+    # What is known comes first, so that a formula names as few records as it can.
+    rows: list[Row] = [dict.fromkeys(range(channel.types), sp.S.One), *channel.known]
+    means = [sp.S.One, *[sp.S.Zero] * len(channel.known)]
     rows += [channel.rows[o] for o in order]
-    means = [sp.S.One, *(names[channel.records[o]] / channel.propensities[o] for o in order)]
-    basis = list(reduced(differenced(transposed(rows, channel.vectors)), len(rows)))
-    table = [[*(rows[at].get(g[0], 0) for at in basis), min(rewards[v] for v in g)] for g in groups]
-    system = DomainMatrix.from_list_sympy(len(groups), rank + 1, table).convert_to(sp.QQ)
-    left, right = system[:, :rank], system[:, rank:]
-    vertices = set()
-    for chosen in map(list, combinations(range(len(groups)), rank)):
-        try:
-            vertex = left.extract(chosen, range(rank)).inv() * right.extract(chosen, [0])
-        except DMNonInvertibleMatrixError:
-            continue
-        if all(slack >= 0 for slack in (right - left * vertex).to_list_flat()):
-            vertices.add(tuple(vertex.to_Matrix()))
-    lines = [sp.Add(*(y * means[at] for y, at in zip(v, basis, strict=True))) for v in vertices]
-    return sp.Max(*lines, evaluate=False) if len(lines) > 1 else lines[0]
+    means += [names[channel.records[o]] / channel.propensities[o] for o in order]
+    basis = sorted(reduced(differenced(transposed(rows, channel.types)), len(rows)))
+    try:
+        corners = vertices([rows[at] for at in basis], below, costs)
+    except TooLarge as error:
+        raise InputError(
+            f"Formulas are for small processes. {error} Give a population or a table for the "
+            "bounds as numbers."
+        ) from None
+    lines = {sp.Add(*(means[at] * y for y, at in zip(v, basis, strict=True))) for v in corners}
+    return sp.Max(*lines, evaluate=False) if len(lines) > 1 else lines.pop()
 
 
-def negated(formula: sp.Expr) -> sp.Expr:
+def _negated(formula: sp.Expr) -> sp.Expr:
     """−max(a, b) as min(−a, −b)."""
     if isinstance(formula, sp.Max):
         return sp.Min(*(-line for line in formula.args), evaluate=False)

@@ -9,20 +9,20 @@ import sympy as sp
 
 from revelation.display import Block, Grid, Typeset
 from revelation.errors import InputError
-from revelation.identification.algebra import (
-    Row,
+from revelation.identification.conditions import tidy
+from revelation.logs.log import Log
+from revelation.processes import Process, Record
+from revelation.processes.algebra import (
     null_vectors,
     reduced,
     solution,
     transposed,
     unbiasedness,
 )
-from revelation.identification.conditions import tidy
-from revelation.logs.log import Log
-from revelation.processes import Process, Record
 from revelation.processes.exact import expression, is_zero, need_numbers
+from revelation.processes.functionals import Functional
 from revelation.processes.kinds.finite import Finite, ProcessLog, records
-from revelation.processes.records import Channel, mean
+from revelation.processes.records import Channel, Row, mean
 
 
 class Estimator(Typeset, dict[Record, sp.Expr]):
@@ -73,7 +73,7 @@ class Estimator(Typeset, dict[Record, sp.Expr]):
     def document(self) -> Iterator[Block]:
         used = [(record, value) for record, value in self.items() if value != 0]
         rest = [("any other" if used else "any", sp.S.Zero)] * (len(used) < len(self))
-        yield Grid(["record (action → revealed rewards)", "estimate"], used + rest)
+        yield Grid([f"record (action → {self.process.rule.signal_noun})", "estimate"], used + rest)
 
     def _moment(self, population: Any, power: int) -> sp.Expr:
         masses, moments = self.process.population(population), {}
@@ -86,19 +86,45 @@ class Estimator(Typeset, dict[Record, sp.Expr]):
         return sp.cancel(self.process.average(moments))
 
 
+class PlugIn(Typeset):
+    """A conditional mean's or a quantile's formula, at an unbiased estimate of each of its `parts`.
+
+    It converges to the target as the log grows, and is not itself unbiased.
+    """
+
+    def __init__(self, functional: Functional, parts: Mapping[str, Estimator]) -> None:
+        self.functional, self.parts = functional, parts
+
+    def values(self) -> list[sp.Expr]:
+        return [value for part in self.parts.values() for value in part.values()]
+
+    def subs(self, values: Mapping[Any, Any]) -> PlugIn:
+        return PlugIn(self.functional, {n: part.subs(values) for n, part in self.parts.items()})
+
+    def apply(self, log: ProcessLog) -> float:
+        """The estimate from a log of the same process."""
+        return float(self.functional.combined([part.apply(log) for part in self.parts.values()]))
+
+    def limit(self, population: Any) -> sp.Expr:
+        """What the estimate converges to."""
+        return self.functional.combined([part.mean(population) for part in self.parts.values()])
+
+    def document(self) -> Iterator[Block]:
+        shown = [(n, part) for n, part in self.parts.items() if any(part.values())][:4]
+        yield "It follows from these parts. The mean of each column over a log is unbiased for one:"
+        records = dict.fromkeys(r for _, part in shown for r, value in part.items() if value != 0)
+        rows = ([record, *(part[record] for _, part in shown)] for record in records)
+        yield Grid(["record", *(name for name, _ in shown)], rows)
+
+
 def unbiased(
-    process: Process,
-    context: Hashable,
-    policy: Mapping[Hashable, sp.Expr],
-    rewards: Sequence[sp.Expr],
+    channel: Channel, policy: Mapping[Hashable, sp.Expr], rewards: Sequence[sp.Expr]
 ) -> list[sp.Expr]:
-    """The 𝒮′ estimator where it is computable and unbiased; else one that favours the target."""
-    if (natural := _by_inclusion(process, context, policy)) is not None:
-        return natural
-    channel = process.channels[context]
-    order = preferred_order(channel, policy)
-    psi = solution(unbiasedness([channel.rows[o] for o in order], rewards), len(order))
-    return _per_record(channel, {order[at]: value for at, value in psi.items()})
+    """A solution of Qᵀψ = c, but for the known means, that favours the policy's own records."""
+    order, known = preferred_order(channel, policy), len(channel.known)
+    rows = [*channel.known, *(channel.rows[o] for o in order)]
+    psi = solution(unbiasedness(rows, rewards), len(rows))
+    return _per_record(channel, {order[at - known]: v for at, v in psi.items() if at >= known})
 
 
 def preferred_order(channel: Channel, policy: Mapping[Hashable, sp.Expr]) -> list[int]:
@@ -108,24 +134,27 @@ def preferred_order(channel: Channel, policy: Mapping[Hashable, sp.Expr]) -> lis
 
 
 def zero_mean(channel: Channel) -> list[Row]:
-    """A basis of the functions of a record whose mean is zero under every reward vector."""
-    size = len(channel.rows)
-    equations = unbiasedness(channel.rows, [sp.S.Zero] * channel.vectors)
-    return [_weighted(channel, row) for row in null_vectors(reduced(equations, size + 1), size)]
+    """A basis of the functions of a record whose mean is zero in every population."""
+    rows, known = [*channel.known, *channel.rows], len(channel.known)
+    equations = unbiasedness(rows, [sp.S.Zero] * channel.types)
+    vectors = null_vectors(reduced(equations, len(rows) + 1), len(rows))
+    own = ({at - known: value for at, value in row.items() if at >= known} for row in vectors)
+    return [_weighted(channel, row) for row in own if row]
 
 
 def least_variance(
     channel: Channel, rewards: Sequence[sp.Expr], masses: Sequence[sp.Expr]
 ) -> list[sp.Expr]:
     """Minimise Σ P(o)·φ(o)² subject to Qᵀψ = c, by solving Lagrange's equations."""
-    size = len(channel.rows)
-    constraints = unbiasedness(channel.rows, rewards)
+    records, rows = len(channel.rows), [*channel.rows, *channel.known]
+    constraints, size = unbiasedness(rows, rewards), len(rows)
     width = size + len(constraints)
     equations = [{width if o == size else o: e for o, e in row.items()} for row in constraints]
     for o, column in enumerate(transposed(constraints, size + 1)[:size]):
-        weight = mean(channel.rows[o], masses) / channel.propensities[o]
+        weight = mean(rows[o], masses) / channel.propensities[o] if o < records else sp.S.Zero
         equations.append({o: weight} | {size + at: entry for at, entry in column.items()})
-    return _per_record(channel, {o: v for o, v in solution(equations, width).items() if o < size})
+    psi = solution(equations, width)
+    return _per_record(channel, {o: value for o, value in psi.items() if o < records})
 
 
 def _weighted(channel: Channel, psi: Row) -> Row:
@@ -139,9 +168,10 @@ def _per_record(channel: Channel, psi: Row) -> list[sp.Expr]:
     return [values.get(o, sp.S.Zero) for o in range(len(channel.records))]
 
 
-def _by_inclusion(
+def by_inclusion(
     process: Process, context: Hashable, policy: Mapping[Hashable, sp.Expr]
 ) -> list[sp.Expr] | None:
+    """The 𝒮′ estimator, where it is computable and unbiased."""
     channel = process.channels[context]
     values = [sp.S.Zero] * len(channel.records)
     for action, weight in policy.items():

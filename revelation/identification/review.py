@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from revelation.display import Block, Grid, Typeset, brief
+from revelation.display import Block, Grid, Typeset
 from revelation.errors import InputError
 from revelation.identification.conditions import Signs, denominators, provided, tidy
 from revelation.identification.estimator import Estimator
 from revelation.processes import Process, Record
 from revelation.processes.exact import expression, is_rounded, number
-from revelation.processes.records import with_context
+from revelation.processes.rules import with_context
 
 
 class Clash(NamedTuple):
@@ -73,8 +73,12 @@ class Review(Typeset):
             yield "The estimator is computable from a record."
         else:
             yield f"The estimator is not computable. The record {self.clash.record} can come from:"
-            vectors = (brief(reward.items()) for reward in self.clash.rewards)
-            yield Grid(["reward vector", "estimate"], zip(vectors, self.clash.values, strict=True))
+            vectors = (
+                self.process.rule.describe(self.process.types.index(t)) for t in self.clash.rewards
+            )
+            yield Grid(
+                [self.process.rule.noun, "estimate"], zip(vectors, self.clash.values, strict=True)
+            )
         subject = "It is" if self.computable else "Given the hidden rewards, it would be"
         if self.unbiased:
             yield provided(f"{subject} unbiased", self.conditions)
@@ -83,7 +87,7 @@ class Review(Typeset):
         yield Grid(
             ["where", "is the probability of"],
             (
-                [mass, ("" if x is None else f"{x} | ") + brief(self.process.rewards[v].items())]
+                [mass, ("" if x is None else f"{x} | ") + self.process.rule.describe(v)]
                 for (x, v), mass in self.masses.items()
             ),
         )
@@ -102,10 +106,11 @@ def check_estimator(process: Process, target: Any, estimator: Any) -> Review:
 
     Args:
         process: The declaration.
-        target: The policy, as `identify` takes it.
+        target: A policy or a plain mean, as `identify` takes it.
         estimator: A dict by record, or a function of `(action, revealed, reward)` and, if it takes
             one, the context. `reward` is the whole vector, in Fractions, so the function may use
             hidden rewards; the check finds out whether they matter.
+            For a process from `from_types`, the function takes `(action, signal, type)`.
             Floats are compared to nine digits.
     """
     if not isinstance(process, Process):
@@ -130,7 +135,7 @@ def check_estimator(process: Process, target: Any, estimator: Any) -> Review:
                     and value != values[first]
                     and _net([value, -values[first]], rounded) != 0
                 ):
-                    pair = process.rewards[first], process.rewards[v]
+                    pair = process.types[first], process.types[v]
                     clash = Clash(record, pair, (values[first], value))
         errors |= {(x, v): e for v, parts in enumerate(terms) if (e := _net(parts, rounded)) != 0}
     divisors = denominators({value for values in table.values() for value in values.values()})
@@ -162,8 +167,11 @@ def _caller(process: Process, estimator: Any) -> Callable[[Record, int], Any]:
             raise InputError(f"The estimator has no value for the record {record}.")
         return lambda record, vector: estimator[record]
     function = with_context(estimator, 3, "The estimator")
-    exact = [_Vector(process, position) for position in range(len(process.values))]
-    revealed = {id(record): record.revealed for record in process.records}
+    exact: Any = process.types
+    revealed = {id(record): record.signal for record in process.records}
+    if process.by_rewards:
+        exact = [_Vector(process, position) for position in range(len(process.types))]
+        revealed = {id(record): record.revealed for record in process.records}
 
     def call(record: Record, vector: int) -> Any:
         try:

@@ -1,5 +1,6 @@
 from .catalogue import bandit_feedback as bandit_feedback
 from .catalogue import double_bounded as double_bounded
+from .catalogue import feedback_graph as feedback_graph
 from .catalogue import first_price_auction as first_price_auction
 from .catalogue import full_information as full_information
 from .catalogue import independent_sets as independent_sets
@@ -10,5 +11,14 @@ from .models import dependent_set_model as dependent_set_model
 from .models import independent_set_model as independent_set_model
 from .models import one_action_model as one_action_model
 from .models import revealed_sets as revealed_sets
+from .models import signal_model as signal_model
+from .models import signals as signals
 from .process import Process as Process
 from .records import Record as Record
+from .studies import cascade as cascade
+from .studies import instrument as instrument
+from .studies import instrumented_price as instrumented_price
+from .studies import menu as menu
+from .studies import randomised_response as randomised_response
+from .studies import right_censoring as right_censoring
+from .studies import selective_labels as selective_labels

@@ -10,11 +10,11 @@ from itertools import product
 from typing import Any
 
 from revelation.errors import InputError
-from revelation.processes.declaration import MOST_ACTIONS
 from revelation.processes.exact import labels, number
 from revelation.processes.offers import offer, refuse_ties
 from revelation.processes.price_lists import PriceList
 from revelation.processes.process import Process
+from revelation.processes.rules import MOST_ACTIONS
 
 Reward = Mapping[Any, Any]
 
@@ -51,6 +51,19 @@ def full_information(
 ) -> Process:
     """Every action's reward, as in supervised learning."""
     return _unordered(actions, rewards, logging, lambda action, reward: set(reward), contexts)
+
+
+def feedback_graph(
+    graph: Mapping[Hashable, Iterable[Hashable]],
+    logging: Any = "uniform",
+    *,
+    rewards: Any = None,
+    contexts: Any = None,
+) -> Process:
+    """An action reveals the rewards of `graph[action]`, which need not include its own."""
+    if not isinstance(graph, Mapping):
+        raise InputError(f"graph maps each action to those that it reveals, not {graph!r}.")
+    return _unordered(graph, rewards, logging, lambda action, reward: graph[action], contexts)
 
 
 def posted_price(

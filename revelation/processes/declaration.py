@@ -2,63 +2,71 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from revelation.display import Block, Grid, Typeset, brief
+from revelation.display import Block, Grid, Typeset
 from revelation.errors import InputError
-from revelation.processes.exact import Number, distribution, labels, listed, number
-from revelation.processes.records import Record, tabulate, with_context
+from revelation.processes.exact import distribution, labels, listed
+from revelation.processes.functionals import Functional, Ratios
+from revelation.processes.records import Channel, Record, Row
+from revelation.processes.rules import MOST_TYPES, RewardRule, Rule, need_action
+from revelation.processes.targets import Target
 
-MOST_ACTIONS = 500
-MOST_VECTORS = 5_000
 MOST_CONTEXTS = 100
-MOST_CELLS = 300_000
+#: Of contexts × actions × types, and of those with each signal that they can give.
+MOST_CELLS = 1_200_000
 
 Choices = dict[Hashable, dict[Hashable, sp.Expr]]
-#: For each context, one expression per reward vector.
+#: For each context, one expression per type.
 Vectors = dict[Hashable, tuple[sp.Expr, ...]]
 
 
 class Declaration(Typeset):
     """A `Process`, less what it can generate."""
 
-    def __init__(
-        self,
-        actions: Iterable[Hashable],
-        rewards: Iterable[Any],
-        logging: Any,
-        reveal: Callable[..., Any],
-        contexts: Iterable[Hashable] | None = None,
-    ) -> None:
-        self.actions = labels(actions, "actions", MOST_ACTIONS)
+    def __init__(self, rule: Rule, logging: Any, contexts: Iterable[Hashable] | None) -> None:
+        self.rule, self.actions, self.types = rule, rule.actions, rule.types
         self.contexts = _shares(contexts)
-        vectors = listed(rewards, "reward vectors", MOST_VECTORS)
-        if (cells := len(self.contexts) * len(self.actions) * len(vectors)) > MOST_CELLS:
+        if (cells := len(self.contexts) * len(self.actions) * len(self.types)) > MOST_CELLS:
             raise InputError(
-                f"Contexts × actions × reward vectors is {cells:,}, and the limit is "
+                f"Contexts × actions × {rule.noun}s is {cells:,}, and the limit is "
                 f"{MOST_CELLS:,}. Use a coarser grid."
             )
-        self.rewards = tuple(self._vector(vector, at) for at, vector in enumerate(vectors))
-        #: The rewards as exact numbers: `values[vector][position of the action]`.
-        self.values: tuple[tuple[Number, ...], ...] = tuple(
-            tuple(number(r, f"Each reward in rewards[{at}]") for r in vector.values())
-            for at, vector in enumerate(self.rewards)
-        )
-        self.reveal = with_context(reveal, 2, "reveal")
+        #: The exact rewards, as `values[type][position of the action]`; None where there are none.
+        self.values: Any = rule.values
         policy = self.policy(logging, "the logging policy")
         #: `{action: probability}`, or with contexts `{context: {action: probability}}`.
         self.logging = self.plain(
             {x: {a: policy[x].get(a, sp.S.Zero) for a in self.actions} for x in policy}
         )
-        self.channels = {
-            x: tabulate(self.rewards, self.values, self.reveal, x, policy[x], len(policy))
-            for x in self.contexts
-        }
+        self.channels = {x: self.channel(policy[x], x) for x in self.contexts}
+
+    def channel(self, logging: Mapping[Hashable, sp.Expr], context: Hashable) -> Channel:
+        """Run the rule for every type, and every action that has a probability."""
+        rows: list[tuple[Record, Row]] = []
+        limit = MOST_CELLS // len(self.contexts)
+        for action in (action for action in self.actions if action in logging):
+            own = self.rule.rows(action, context, limit)
+            rows, limit = [*rows, *own.items()], limit - sum(map(len, own.values()))
+        records, table = zip(*rows, strict=True)
+        return Channel(records, tuple(logging[r.action] for r in records), table, len(self.types))
+
+    @cached_property
+    def rewards(self) -> Any:
+        """`{action: reward}` for each type; None where there are no rewards."""
+        if self.by_rewards:
+            return self.types
+        return self.values and tuple(dict(zip(self.actions, v, strict=True)) for v in self.values)
+
+    @property
+    def by_rewards(self) -> bool:
+        """Whether the types are reward vectors, of which a record reveals a part."""
+        return isinstance(self.rule, RewardRule)
 
     @cached_property
     def records(self) -> tuple[Record, ...]:
@@ -73,32 +81,31 @@ class Declaration(Typeset):
 
     @cached_property
     def symbols(self) -> frozenset[sp.Symbol]:
-        return frozenset(s for chance in self.probabilities for s in chance.free_symbols)
+        return self.rule.symbols.union(*(chance.free_symbols for chance in self.probabilities))
 
     def matrix(self, context: Hashable = None) -> sp.Matrix:
-        """M[o, θ]: the probability of each of the context's records under each reward vector."""
-        channel = self.channels[self._context(context)]
+        """M[o, θ]: the probability of each of the context's records under each type."""
+        channel = self.channels[self.known_context(context)]
         rows = zip(channel.propensities, channel.rows, strict=True)
-        return sp.Matrix([[p * row.get(v, 0) for v in range(channel.vectors)] for p, row in rows])
+        return sp.Matrix([[p * row.get(v, 0) for v in range(channel.types)] for p, row in rows])
 
     def inclusion_probability(self, action: Hashable, context: Hashable = None) -> list[sp.Expr]:
         """p(action ∈ 𝒜 | x, r) for each reward vector."""
-        channel = self.channels[self._context(context)]
-        self._action(action, "The question")
-        terms: list[list[sp.Expr]] = [[] for _ in self.rewards]
+        channel = self.channels[self.known_context(context)]
+        need_action(action, self.actions, "The question")
+        if not self.by_rewards:
+            raise InputError("Inclusion probabilities are for a process that reveals rewards.")
+        terms: list[list[sp.Expr]] = [[] for _ in self.types]
         for record, p, row in zip(channel.records, channel.propensities, channel.rows, strict=True):
             if action in record.rewards:
                 for vector, chance in row.items():
                     terms[vector].append(p if chance is sp.S.One else p * chance)
         return [sp.expand(sp.Add(*parts)) for parts in terms]
 
-    def record(self, action: Hashable, rewards: Any, context: Hashable = None) -> Record:
-        """The record with these revealed rewards, to look up in an estimator."""
-        shown = dict(rewards)
-        for name in [action, *shown]:
-            self._action(name, "The record")
-        seen = tuple((a, number(shown[a], "A reward")) for a in self.actions if a in shown)
-        return Record(action, seen, self._context(context))
+    def record(self, action: Hashable, signal: Any, context: Hashable = None) -> Record:
+        """The record with this signal, or these revealed rewards, to look up in an estimator."""
+        need_action(action, self.actions, "The record")
+        return self.rule.record(action, signal, self.known_context(context))
 
     def policy(self, given: Any, what: str = "the target policy") -> Choices:
         """Each context's action probabilities.
@@ -123,41 +130,65 @@ class Declaration(Typeset):
                     )
                 choice = dict(zip(self.actions, choice, strict=True))
             for action in choice if isinstance(choice, Mapping) else [choice]:
-                self._action(action, where[0].upper() + where[1:])
+                need_action(action, self.actions, where[0].upper() + where[1:])
             found[context] = distribution(
                 choice if isinstance(choice, Mapping) else {choice: 1}, where
             )
         return found
 
     def target_rewards(self, target: Any) -> Vectors:
-        """c[θ]: the target policy's mean reward under each reward vector, by context."""
+        """c[θ] by context: a policy's mean reward under each type, or what a mean averages."""
+        if isinstance(target, Target):
+            if (linear := self.functional(target).linear) is None:
+                raise InputError(f"This needs a policy or a plain mean, not {target}.")
+            return {x: tuple(line) for x, line in zip(self.contexts, linear, strict=True)}
+        if self.values is None:
+            raise InputError(
+                "This process has no rewards, so a policy has no value. Ask for "
+                "rv.mean(function of the type), or declare the process with a reward."
+            )
         found = {}
         for context, choice in self.policy(target).items():
             weights = [(self.actions.index(action), p) for action, p in choice.items()]
             found[context] = tuple(
-                sp.Add(*(p * vector[at] for at, p in weights if vector[at]))
+                sp.Add(*(p * vector[at] for at, p in weights if vector[at] != 0))
                 for vector in self.values
             )
         return found
 
+    def functional(self, target: Any) -> Functional:
+        """A policy's value, a mean or a quantile, as a function of the population."""
+        if isinstance(target, Target):
+            return target.on(self.types, list(self.contexts))
+        return Ratios(np.array(list(self.target_rewards(target).values()), object))
+
     def population(self, given: Any) -> Vectors:
-        """Each context's probabilities of the reward vectors, from one list or a dict of lists."""
-        if not isinstance(given, Mapping):
-            given = dict.fromkeys(self.contexts, listed(given, "probabilities", MOST_VECTORS))
-        found = {}
-        for context, masses in self._each_context(given, "the population").items():
-            masses = listed(masses, "probabilities", MOST_VECTORS)
-            if len(masses) != len(self.rewards):
-                raise InputError(
-                    f"The population has {len(masses)} probabilities, but the process has "
-                    f"{len(self.rewards)} reward vectors. Give one for each."
-                )
-            checked = distribution(dict(enumerate(masses)), "the population")
-            found[context] = tuple(checked.get(at, sp.S.Zero) for at in range(len(masses)))
-        return found
+        """Each context's probabilities of the types: a list or `{type: probability}`, or a dict of
+        those by context."""
+        by_context = isinstance(given, Mapping) and (
+            self.by_rewards or bool(given.keys() & self.contexts.keys())
+        )
+        if not by_context:
+            return dict.fromkeys(self.contexts, self._masses(given))
+        return {x: self._masses(m) for x, m in self._each_context(given, "the population").items()}
+
+    def _masses(self, given: Any) -> tuple[sp.Expr, ...]:
+        if isinstance(given, Mapping):
+            for unknown in (hidden for hidden in given if hidden not in self.types):
+                raise InputError(f"The population names {unknown!r}, which is not a type.")
+            positions = {self.types.index(hidden): mass for hidden, mass in given.items()}
+            given = [positions.get(at, 0) for at in range(len(self.types))]
+        masses = listed(given, "probabilities", MOST_TYPES)
+        if len(masses) != len(self.types):
+            raise InputError(
+                f"The population has {len(masses)} probabilities, but the process has "
+                f"{len(self.types)} {self.rule.noun}s. Give one for each."
+            )
+        checked = distribution(dict(enumerate(masses)), "the population")
+        return tuple(checked.get(at, sp.S.Zero) for at in range(len(masses)))
 
     def mass(self, context: Hashable, vector: int) -> sp.Symbol:
-        """A symbol for the joint probability of a context and the reward vector at a position."""
+        """A symbol for the joint probability of a context and the type at a position."""
         place = "" if context is None else f"{list(self.contexts).index(context)}_"
         name, taken = f"D_{place}{vector}", set(map(str, self.symbols))
         while name in taken:
@@ -168,10 +199,14 @@ class Declaration(Typeset):
         """The mean over contexts, at their declared shares."""
         return sp.Add(*(share * by_context[x] for x, share in self.contexts.items()))
 
+    def joint(self, population: Any) -> Any:
+        """The exact probability of each context and type, as an array of that shape."""
+        masses = self.population(population)
+        return np.array([[s * m for m in masses[x]] for x, s in self.contexts.items()], object)
+
     def value(self, target: Any, population: Any) -> sp.Expr:
-        """The true value of a policy in a population."""
-        rewards, masses = self.target_rewards(target), self.population(population)
-        return self.average({x: sp.Matrix(rewards[x]).dot(masses[x]) for x in self.contexts})
+        """The true value of a policy, a mean or a quantile in a population."""
+        return self.functional(target).at(self.joint(population))
 
     def plain(self, by_context: Mapping[Hashable, Any]) -> Any:
         """A dict by context, or its only entry when no contexts were declared."""
@@ -179,41 +214,25 @@ class Declaration(Typeset):
 
     def document(self) -> Iterator[Block]:
         where = "" if None in self.contexts else f"{len(self.contexts)} contexts, "
+        noun, signal = self.rule.noun, self.rule.signal_noun
         yield (
-            f"A process with {where}{len(self.actions)} actions, {len(self.rewards):,} reward "
-            f"vectors and {len(self.records):,} possible records."
+            f"A process with {where}{len(self.actions)} actions, {len(self.types):,} {noun}s and "
+            f"{len(self.records):,} possible records."
         )
-        shown = range(min(len(self.rewards), 8))
-        more = ["…"] * (len(self.rewards) > len(shown))
-        yield "The probability of each record (action → revealed rewards) under each reward vector:"
+        names = [f"{noun[0]}{at}" for at in range(min(len(self.types), 8))]
+        more = ["…"] * (len(self.types) > len(names))
+        yield f"The probability of each record (action → {signal}) under each {noun}:"
         yield Grid(
-            ["record", *(f"r{at}" for at in shown), *more],
+            ["record", *names, *more],
             (
-                [record, *(p * row.get(at, 0) for at in shown), *more]
+                [record, *(p * row.get(at, 0) for at in range(len(names))), *more]
                 for c in self.channels.values()
                 for record, p, row in zip(c.records, c.propensities, c.rows, strict=True)
             ),
         )
-        yield Grid(
-            ["vector", "rewards"], ([f"r{v}", brief(self.rewards[v].items())] for v in shown)
-        )
+        yield Grid(["name", noun], ([name, self.rule.describe(v)] for v, name in enumerate(names)))
 
-    def _vector(self, given: Any, at: int) -> dict[Hashable, Any]:
-        if not isinstance(given, Mapping):
-            given = listed(given, f"rewards in rewards[{at}]", MOST_ACTIONS)
-            if len(given) == len(self.actions):
-                return dict(zip(self.actions, given, strict=True))
-        elif given.keys() == set(self.actions):
-            return {action: given[action] for action in self.actions}
-        shown = brief(given.items() if isinstance(given, Mapping) else enumerate(given))
-        raise InputError(f"rewards[{at}] is {shown}. It needs one reward for each action.")
-
-    def _action(self, action: Any, what: str) -> None:
-        if not isinstance(action, Hashable) or action not in self.actions:
-            names = ", ".join(map(repr, self.actions[:12])) + ", …" * (len(self.actions) > 12)
-            raise InputError(f"{what} names {action!r}, which is not one of the actions: {names}.")
-
-    def _context(self, context: Any) -> Hashable:
+    def known_context(self, context: Any) -> Hashable:
         if not isinstance(context, Hashable) or context not in self.contexts:
             known = "none" if None in self.contexts else ", ".join(map(repr, self.contexts))
             raise InputError(f"{context!r} is not a context. The process has: {known}.")
@@ -221,7 +240,7 @@ class Declaration(Typeset):
 
     def _each_context(self, given: Mapping[Any, Any], what: str) -> dict[Hashable, Any]:
         for context in given:
-            self._context(context)
+            self.known_context(context)
         for context in self.contexts.keys() - given.keys():
             raise InputError(f"There is no entry for context {context!r} in {what}.")
         return {context: given[context] for context in self.contexts}
@@ -249,7 +268,7 @@ class Declaration(Typeset):
 
 
 def _shares(contexts: Iterable[Hashable] | None) -> dict[Hashable, sp.Expr]:
-    if contexts is None:
+    if contexts is None or (isinstance(contexts, Mapping) and contexts == {None: 1}):
         return {None: sp.S.One}
     names = labels(contexts, "contexts", MOST_CONTEXTS)
     equal = dict.fromkeys(names, sp.Rational(1, len(names)))

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from itertools import islice
 from numbers import Rational, Real
 from typing import Any, TypeVar
@@ -25,18 +26,25 @@ _ROUNDING = 1e-6
 
 def number(value: Any, what: str) -> Number:
     """A finite number, exactly. A float is the short decimal or simple fraction that it rounds."""
+    if type(value) is Fraction and value.denominator != 1:
+        return value
     if isinstance(value, int | np.integer | np.bool_):
         return int(value)
     if isinstance(value, Rational):
         exact = Fraction(int(value.numerator), int(value.denominator))
     elif isinstance(value, Real | Decimal) and math.isfinite(value):
-        exact = Fraction(str(value) if isinstance(value, np.floating) else repr(float(value)))
-        simple = exact.limit_denominator(_SIMPLE)
-        if exact.denominator > _PRECISION and abs(simple - exact) <= abs(exact) / _PRECISION:
-            exact = simple
+        exact = _rounded(str(value) if isinstance(value, np.floating) else repr(float(value)))
     else:
         raise InputError(f"{what} must be a finite number, not {value!r}.")
     return int(exact) if exact.denominator == 1 else exact
+
+
+@lru_cache(maxsize=10_000)
+def _rounded(digits: str) -> Fraction:
+    exact = Fraction(digits)
+    simple = exact.limit_denominator(_SIMPLE)
+    near = exact.denominator > _PRECISION and abs(simple - exact) <= abs(exact) / _PRECISION
+    return simple if near else exact
 
 
 def expression(value: Any, what: str) -> sp.Expr:
@@ -114,6 +122,13 @@ def labels(items: Any, what: str, limit: int) -> tuple[Any, ...]:
         twice = next(item for item in names if names.count(item) > 1)
         raise InputError(f"The list of {what} has {twice!r} twice.")
     return names
+
+
+def floats(values: Any) -> Any:
+    """An array of exact numbers, rounded."""
+    exact = np.asarray(values, object)
+    need_numbers((v for v in exact.flat if isinstance(v, sp.Expr)), "A numerical answer")
+    return np.reshape([v.numerator / v.denominator for v in exact.flat], exact.shape).astype(float)
 
 
 def need_numbers(values: Iterable[sp.Expr], purpose: str) -> None:

@@ -13,9 +13,10 @@ from revelation.errors import InputError
 from revelation.logs.actions import SLACK
 from revelation.logs.offers import Offers
 from revelation.logs.prices import same
-from revelation.processes.declaration import MOST_ACTIONS, MOST_CONTEXTS
+from revelation.processes.declaration import MOST_CONTEXTS
 from revelation.processes.kinds.valuations import PriceLog, observe, reveals
 from revelation.processes.process import Process
+from revelation.processes.rules import MOST_ACTIONS
 from revelation.propensities.claims import SHORTFALL
 from revelation.propensities.prices import price_logging
 

@@ -16,6 +16,7 @@ from revelation.processes.kinds.posted_price import PostedPrice
 from revelation.processes.kinds.valuations import PriceLog
 from revelation.processes.offers import sales
 from revelation.processes.process import Process
+from revelation.processes.rules import Rule
 from revelation.tables.parts import InMemory
 from revelation.tables.table import Table
 
@@ -36,9 +37,9 @@ class PriceList(Process):
         super().__init__(prices, sales(margins), logging, reveal, contexts)
         self._cost, self._follow_up = cost, follow_up
 
-    def _redeclared(self, logging: Any, reveal: Callable[..., Any], contexts: Any) -> Process:
+    def _redeclared(self, rule: Rule, logging: Any, contexts: Any) -> Process:
         sale = self._cost, self._follow_up
-        return PriceList(self.actions, self.values[-1], logging, reveal, contexts, *sale)
+        return PriceList(self.actions, self.values[-1], logging, rule.function, contexts, *sale)
 
     def as_prices(self, log: ProcessLog) -> PriceLog:
         """Its columns are `price` and `bought`, or `lower` and `upper`; then any `context`."""
@@ -49,8 +50,8 @@ class PriceList(Process):
             columns["context"] = [str(record.context) for record in self.records]
             roles |= {"features": ("context",), "categories": ("context",)}
         if self._follow_up:
-            sold = [[float(a) for a, r in record.seen if r] for record in self.records]
-            refused = [[float(a) for a, r in record.seen if not r] for record in self.records]
+            sold = [[float(a) for a, r in record.signal if r] for record in self.records]
+            refused = [[float(a) for a, r in record.signal if not r] for record in self.records]
             columns["lower"] = [max(prices, default=-np.inf) for prices in sold]
             columns["upper"] = [min(prices, default=np.inf) for prices in refused]
             roles |= {"lower": "lower", "upper": "upper"}

@@ -1,11 +1,10 @@
-"""What a log can hold, and the table of each record's probability under each reward vector."""
+"""What a log can hold, and the table of each record's probability under each hidden type."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from inspect import Parameter, signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,18 +13,23 @@ from scipy.sparse import csr_array
 
 from revelation.arrays import Array
 from revelation.display import brief
-from revelation.errors import InputError
-from revelation.processes.exact import Number, distribution, need_numbers
+from revelation.processes.exact import Number, need_numbers
 
-MOST_OUTCOMES = 1_000_000
+#: A sparse vector, by position.
+Row = dict[int, sp.Expr]
 
 
 class Record(NamedTuple):
-    """One row of a log: the action, the revealed (action, reward) pairs, and the context."""
+    """One row of a log: the action, the signal that came back, and the context."""
 
     action: Any
-    seen: tuple[tuple[Any, Number], ...]
+    signal: Any
     context: Hashable = None
+
+    @property
+    def rewards(self) -> dict[Hashable, Number]:
+        """The rewards that the signal names. In general it names none."""
+        return {}
 
     @property
     def revealed(self) -> frozenset[Hashable]:
@@ -33,144 +37,120 @@ class Record(NamedTuple):
         return frozenset(self.rewards)
 
     @property
-    def rewards(self) -> dict[Hashable, Number]:
-        return dict(self.seen)
+    def shown(self) -> str:
+        return str(self.signal)
 
     def __repr__(self) -> str:
         where = "" if self.context is None else f"{self.context} | "
-        return f"{where}{self.action} → {brief(self.seen)}"
+        return f"{where}{self.action} → {self.shown}"
+
+
+class RewardRecord(Record):
+    """A record whose signal is the revealed (action, reward) pairs."""
+
+    __slots__ = ()
+
+    @property
+    def seen(self) -> tuple[tuple[Any, Number], ...]:
+        return self.signal
+
+    @property
+    def rewards(self) -> dict[Hashable, Number]:
+        return dict(self.signal)
+
+    @property
+    def shown(self) -> str:
+        return brief(self.signal)
 
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """One context's passage from reward vectors to records.
+    """One context's passage from types to records.
 
-    `rows[o][θ]` is Q[o, θ], the probability of record o under reward vector θ once its action is
-    chosen; zeros are left out. The record's full probability is M[o, θ] = logging[action]·Q[o, θ].
+    `rows[o][θ]` is Q[o, θ], the probability of record o under type θ once its action is chosen;
+    zeros are left out. The record's full probability is M[o, θ] = propensities[o]·Q[o, θ].
+    Channels with the same Q are equal, so contexts share whatever is cached about it.
     """
 
-    logging: Mapping[Hashable, sp.Expr]
     records: tuple[Record, ...]
-    rows: tuple[dict[int, sp.Expr], ...]
-    vectors: int
+    #: The probability of each record's action.
+    propensities: tuple[sp.Expr, ...]
+    rows: tuple[Row, ...]
+    types: int
+    #: Functions of the type whose mean is assumed to be 0.
+    known: tuple[Row, ...] = ()
+
+    def __hash__(self) -> int:
+        return hash((self.types, *map(len, self.rows)))
+
+    def __eq__(self, other: Any) -> bool:
+        mine, theirs = ((c.types, c.strata, c.rows, c.known) for c in (self, other))
+        return mine == theirs
 
     @cached_property
-    def propensities(self) -> tuple[sp.Expr, ...]:
-        """The probability of each record's action."""
-        return tuple(self.logging[record.action] for record in self.records)
+    def logging(self) -> dict[Hashable, sp.Expr]:
+        """The probability of each action that is logged."""
+        return {r.action: p for r, p in zip(self.records, self.propensities, strict=True)}
+
+    @cached_property
+    def strata(self) -> list[list[int]]:
+        """The positions of each action's records."""
+        strata: dict[Hashable, list[int]] = {}
+        for at, record in enumerate(self.records):
+            strata.setdefault(record.action, []).append(at)
+        return list(strata.values())
 
     @cached_property
     def chances(self) -> frozenset[sp.Expr]:
         """The distinct entries of Q."""
-        return frozenset(chance for row in self.rows for chance in row.values())
+        return frozenset({id(p): p for row in self.rows for p in row.values()}.values())
 
     @cached_property
     def numeric(self) -> csr_array:
         """Q in floats."""
-        need_numbers(self.chances, "A numerical answer")
-        floats = {chance: float(chance) for chance in self.chances}
-        data = [floats[chance] for row in self.rows for chance in row.values()]
-        columns = [vector for row in self.rows for vector in row]
-        starts = np.cumsum([0, *map(len, self.rows)])
-        return csr_array((data, columns, starts), shape=(len(self.rows), self.vectors))
+        return sparse(self.rows, self.types)
 
     def probabilities(self, population: Array) -> Array:
         """M·population: the probability of each record in this context."""
         return np.array(self.propensities, float) * (self.numeric @ population)
 
+    def only(self, kept: Sequence[int]) -> Channel:
+        """With the records at these positions alone."""
+        if len(kept) == len(self.records):
+            return self
+        return replace(
+            self,
+            records=tuple(self.records[o] for o in kept),
+            propensities=tuple(self.propensities[o] for o in kept),
+            rows=tuple(self.rows[o] for o in kept),
+        )
 
-def with_context(function: Any, arguments: int, what: str) -> Callable[..., Any]:
-    """A user's function of `arguments` values, made to accept the context as one more."""
-    if not callable(function):
-        raise InputError(f"{what} must be a function, not {function!r}.")
-    parameters = signature(function).parameters
-    required = [
-        p for p in parameters.values() if p.default is Parameter.empty or p.name == "context"
-    ]
-    wanted = arguments + (len(required) > arguments)
-    try:
-        signature(function).bind(*range(wanted))
-    except TypeError:
-        raise InputError(
-            f"{what} must take {arguments} arguments, or the context as one more, "
-            f"not {signature(function)}."
-        ) from None
-    return function if wanted > arguments else lambda *given: function(*given[:-1])
-
-
-def tabulate(
-    rewards: Sequence[Mapping[Hashable, Any]],
-    values: Sequence[Sequence[Number]],
-    reveal: Callable[..., Any],
-    context: Hashable,
-    logging: Mapping[Hashable, sp.Expr],
-    contexts: int,
-) -> Channel:
-    """Run the rule for every action and reward vector, and gather equal records."""
-    actions = list(rewards[0])
-    position = {action: at for at, action in enumerate(actions)}
-    members: dict[frozenset[Hashable], list[int]] = {}
-    records: list[Record] = []
-    rows: list[dict[int, sp.Expr]] = []
-    outcomes = 0
-    for action in actions:
-        found: dict[tuple[frozenset[Hashable], tuple[Number, ...]], dict[int, sp.Expr]] = {}
-        for vector, reward in enumerate(rewards):
-            for revealed, chance in _revealed(reveal, action, reward, context):
-                if revealed not in members:
-                    if unknown := revealed - position.keys():
-                        raise InputError(
-                            f"{_call(action, reward)} reveals {min(unknown, key=repr)!r}, "
-                            "which is not one of the actions."
-                        )
-                    members[revealed] = sorted(position[a] for a in revealed)
-                shown = tuple(map(values[vector].__getitem__, members[revealed]))
-                found.setdefault((revealed, shown), {})[vector] = chance
-                outcomes += 1
-            if outcomes > MOST_OUTCOMES // contexts:
-                raise InputError(
-                    f"The limit is {MOST_OUTCOMES:,} combinations of context, action, reward "
-                    "vector and revealed set. Let the rule choose among fewer sets."
-                )
-        if action in logging:
-            for (revealed, shown), row in found.items():
-                names = (actions[at] for at in members[revealed])
-                records.append(Record(action, tuple(zip(names, shown, strict=True)), context))
-                rows.append(row)
-    return Channel(logging, tuple(records), tuple(rows), len(rewards))
+    @classmethod
+    def joint(cls, channels: Sequence[Channel], known: Iterable[Row] = ()) -> Channel:
+        """The channel whose types are the pairs of a context and a type."""
+        size = channels[0].types
+        rows = (
+            {x * size + at: p for at, p in row.items()}
+            for x, channel in enumerate(channels)
+            for row in channel.rows
+        )
+        return cls(
+            records=tuple(record for c in channels for record in c.records),
+            propensities=tuple(p for c in channels for p in c.propensities),
+            rows=tuple(rows),
+            types=size * len(channels),
+            known=tuple(known),
+        )
 
 
-def _revealed(
-    reveal: Callable[..., Any], action: Hashable, reward: Mapping[Hashable, Any], context: Hashable
-) -> Iterator[tuple[frozenset[Hashable], sp.Expr]]:
-    try:
-        answer = reveal(action, reward, context)
-    except (LookupError, TypeError, ValueError, ArithmeticError) as error:
-        raise InputError(f"{_call(action, reward)} raised {error!r}.") from error
-    options: Sequence[tuple[Any, sp.Expr]] = [(answer, sp.S.One)]
-    # Python's {} is a dict, but whoever returns it means the empty set.
-    if isinstance(answer, Mapping) and answer:
-        try:
-            options = list(distribution(answer, "its answer").items())
-        except InputError as error:
-            raise InputError(f"{_call(action, reward)} is unusable. {error}") from None
-    merged: dict[frozenset[Hashable], sp.Expr] = {}
-    for option, chance in options:
-        try:
-            revealed = frozenset(option) if not isinstance(option, str) else None
-        except TypeError:
-            revealed = None
-        if revealed is None:
-            raise InputError(
-                f"{_call(action, reward)} gave {answer!r}. "
-                "Return a set of actions, or {frozenset: probability}."
-            )
-        merged[revealed] = merged[revealed] + chance if revealed in merged else chance
-    return iter(merged.items())
-
-
-def _call(action: Hashable, reward: Mapping[Hashable, Any]) -> str:
-    return f"reveal({action!r}, {brief(reward.items())})"
+def sparse(rows: Sequence[Row], width: int) -> csr_array:
+    """Exact rows as a matrix of floats."""
+    entries = {id(entry): entry for row in rows for entry in row.values()}
+    need_numbers(entries.values(), "A numerical answer")
+    floats = {key: entry.p / entry.q for key, entry in entries.items()}
+    data = [floats[id(entry)] for row in rows for entry in row.values()]
+    columns = [at for row in rows for at in row]
+    return csr_array((data, columns, np.cumsum([0, *map(len, rows)])), shape=(len(rows), width))
 
 
 def mean(row: Mapping[int, sp.Expr], weights: Iterable[Any]) -> sp.Expr:

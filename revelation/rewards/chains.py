@@ -24,7 +24,7 @@ from revelation.arrays import Array
 
 CHAINS = 32
 _EACH = np.arange(CHAINS)
-_TINY = 1e-300
+TINY = 1e-300
 #: The most single shifts in a sweep; and the batches of pairs, in all and in a sweep.
 _SHIFTS, _BATCHES, _BATCHES_A_SWEEP = 30, 100, 12
 #: Among so few vectors, single shifts already reach every pair.
@@ -158,12 +158,16 @@ class Chains:
         new = moved * np.abs(rates)
         gain = ((prior - 1) * np.log(new / old)).sum(axis=0) + rng.exponential(size=lines)
         gain += np.log(new_back / back) + np.log(new_ahead / ahead)
-        return new, np.where(new.min(axis=0) >= _TINY, gain, -np.inf)
+        return new, np.where(new.min(axis=0) >= TINY, gain, -np.inf)
+
+
+def log_gammas(shape: Array, rng: np.random.Generator) -> Array:
+    """The logarithms of gamma draws, which at a small shape would themselves round to zero."""
+    return np.log(rng.gamma(shape + 1)) - rng.exponential(size=shape.shape) / shape
 
 
 def dirichlet(concentration: Array, rng: np.random.Generator) -> Array:
     """A draw for each column, with no mass rounded to zero."""
-    logs = np.log(rng.gamma(concentration + 1))
-    logs -= rng.exponential(size=concentration.shape) / concentration
+    logs = log_gammas(concentration, rng)
     masses = np.exp(logs - logs.max(axis=0))
-    return np.maximum(masses / masses.sum(axis=0), _TINY)
+    return np.maximum(masses / masses.sum(axis=0), TINY)

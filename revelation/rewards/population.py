@@ -7,18 +7,21 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
 from revelation.arrays import Array
 from revelation.errors import ConvergenceError, InputError
-from revelation.identification.algebra import alike, null_vectors, row_space
 from revelation.inference.diagnostics import r_hat
 from revelation.processes import Process
+from revelation.processes.algebra import alike, null_vectors, row_space
 from revelation.processes.records import Channel
-from revelation.rewards.chains import CHAINS, Chains, dirichlet
+from revelation.rewards.chains import CHAINS, TINY, Chains, log_gammas
 
 SHAPE = 4, 1000
 LEAST_CONCENTRATION = 0.01
-_MOST_R_HAT = 1.05
+#: What the default prior is worth.
+CUSTOMERS = 4
+_MOST_R_HAT, _EM_STEPS = 1.05, 100
 _KEPT = SHAPE[0] * SHAPE[1] // CHAINS
 
 
@@ -30,12 +33,32 @@ class Population:
     r_hat: float
 
 
-def priors(process: Process, given: Any) -> dict[Hashable, Any]:
+def default_concentration(types: int) -> float:
+    """About four customers in all, so that a fine grid does not outweigh the records."""
+    return float(np.clip(CUSTOMERS / types, LEAST_CONCENTRATION, 1))
+
+
+def _default(process: Process, counts: Mapping[Hashable, Array]) -> dict[Hashable, Array]:
+    """The contexts share four customers of every type. Each also leans on the others, by up to four
+    customers and a twentieth of its own, spread as in the one population that fits all best.
+
+    That leaves the mean over contexts in place, and the prior on each as wide as with no contexts.
+    """
+    types, contexts = len(process.types), len(process.contexts)
+    flat, pooled = min(CUSTOMERS / (types * contexts), 1), np.full(types, 1 / types)
+    for _ in range(_EM_STEPS * (contexts > 1)):
+        channels = process.channels.items()
+        expected = sum(counts[x] / (c.numeric @ pooled) @ c.numeric for x, c in channels) * pooled
+        pooled = (expected + CUSTOMERS / types) / (expected.sum() + CUSTOMERS)
+    lean = {x: min(CUSTOMERS, own.sum() / 20) * (1 - 1 / contexts) for x, own in counts.items()}
+    return {x: np.maximum(flat + lean[x] * pooled, LEAST_CONCENTRATION) for x in counts}
+
+
+def priors(process: Process, counts: Mapping[Hashable, Array], given: Any) -> dict[Hashable, Any]:
     """Each context's prior: an array of concentrations, or a function that NumPyro can run."""
-    size = len(process.rewards)
+    size = len(process.types)
     if given is None:
-        # About four customers in all, so that a fine grid does not outweigh the records.
-        given = np.clip(4 / (size * len(process.contexts)), LEAST_CONCENTRATION, 1)
+        return _default(process, counts)
     each = given if isinstance(given, Mapping) else dict.fromkeys(process.contexts, given)
     if each.keys() != process.contexts.keys():
         raise InputError("A dict of priors needs one entry for each of the process's contexts.")
@@ -43,15 +66,33 @@ def priors(process: Process, given: Any) -> dict[Hashable, Any]:
 
 
 def posterior(
-    channel: Channel, counts: Array, prior: Any, watched: Array, rng: np.random.Generator
+    channel: Channel,
+    counts: Array,
+    prior: Any,
+    watched: Array,
+    rng: np.random.Generator,
+    split: float | None = None,
+    split_seed: int = 0,
 ) -> Population:
-    """Sample until the chains agree on `watched` @ masses, or raise ConvergenceError."""
-    sample = _by_nuts if callable(prior) else _by_sweeps
-    fitted = sample(channel, counts, prior, watched, rng)
+    """Sample until the chains agree on `watched` @ masses, or raise ConvergenceError.
+
+    No record tells alike types apart, so under a Dirichlet prior their split is drawn exactly: with
+    the concentration `split` or else the prior's, and equally wherever `split_seed` is equal.
+    """
+    if callable(prior):
+        fitted = _by_nuts(channel, counts, prior, watched, rng)
+    else:
+        grouped = _by_sweeps(channel, counts, prior, watched, rng)
+        concentration = np.broadcast_to(split or prior, (len(grouped.masses), channel.types))
+        weights = log_gammas(concentration, np.random.default_rng([split_seed, 1]))
+        masses = np.empty(weights.shape)
+        for group, mass in zip(alike(channel), grouped.masses.T, strict=True):
+            masses[:, group] = mass[:, None] * softmax(weights[:, group], axis=1)
+        fitted = Population(np.maximum(masses, TINY), grouped.r_hat)
     if not fitted.r_hat <= _MOST_R_HAT:
         raise ConvergenceError(
             f"The posterior's chains disagree (R-hat {fitted.r_hat:.2f}). "
-            "Use fewer reward vectors, or a Dirichlet prior with a larger concentration."
+            "Use fewer types, or a Dirichlet prior with a larger concentration."
         )
     return fitted
 
@@ -72,12 +113,12 @@ def _concentrations(given: Any, size: int) -> Array:
 def _by_sweeps(
     channel: Channel, counts: Array, prior: Array, watched: Array, rng: np.random.Generator
 ) -> Population:
-    # No record tells alike vectors apart, so their split keeps its prior and is drawn exactly.
+    """The mass of each group of alike types."""
     groups = alike(channel)
     firsts = [group[0] for group in groups]
     blind = []
-    for shift in null_vectors(row_space(channel), channel.vectors):
-        direction = np.zeros(channel.vectors)
+    for shift in null_vectors(row_space(channel), channel.types):
+        direction = np.zeros(channel.types)
         direction[list(shift)] = list(shift.values())
         if np.any(merged := np.add.reduceat(direction[np.concatenate(groups)], _starts(groups))):
             blind.append(merged)
@@ -93,11 +134,7 @@ def _by_sweeps(
         out_of_time = thinning >= 4 and thinning * len(groups) > 1_000
         if worst <= (1.02 if len(groups) <= 50 else _MOST_R_HAT) or out_of_time:
             break
-    masses = np.empty((CHAINS * _KEPT, channel.vectors))
-    for group, mass in zip(groups, kept.reshape(len(masses), -1).T, strict=True):
-        split = dirichlet(np.repeat(prior[group, None], len(mass), axis=1), rng)
-        masses[:, group] = (split * mass).T
-    return Population(masses, worst)
+    return Population(kept.reshape(-1, len(groups)), worst)
 
 
 def _starts(groups: list[list[int]]) -> Array:
@@ -125,12 +162,12 @@ def _by_nuts(
     with jax.enable_x64():
         key = jax.random.key(rng.integers(2**31))
         trial = np.asarray(numpyro.handlers.seed(population, key)())
-        if trial.shape != (channel.vectors,) or not _are_populations(trial):
+        if trial.shape != (channel.types,) or not _are_populations(trial):
             raise InputError(
-                f"The prior must give {channel.vectors} probabilities that sum to 1, one for each "
-                f"reward vector, and it gave {trial.round(3)}."
+                f"The prior must give {channel.types} probabilities that sum to 1, one for each "
+                f"type, and it gave {trial.round(3)}."
             )
-        kernel = NUTS(model, dense_mass=channel.vectors <= 50, target_accept_prob=0.9)
+        kernel = NUTS(model, dense_mass=channel.types <= 50, target_accept_prob=0.9)
         run = MCMC(
             kernel,
             num_warmup=700,

@@ -140,9 +140,8 @@ def test_an_action_without_a_record_yet_leaves_the_bounds_open():
     assert policy.estimators["snips"] is None
 
 
-def test_counts_that_contradict_the_declaration_are_flagged():
-    refused_low, sold_high = (10, {10: 0, 20: 0, 30: 0}), (30, {10: 10, 20: 20, 30: 30})
-    result = rv.evaluate(GAP.log([refused_low, sold_high], [200, 200]), 30)
+def test_counts_that_contradict_the_logging_policy_are_flagged():
+    result = rv.evaluate(GAP.log([(10, {10: 10}), (30, {30: 0})], [20, 200]), 30)
     assert "very unlikely under the declared process" in result.notes[0]
 
 

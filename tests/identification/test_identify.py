@@ -5,8 +5,7 @@ from hypothesis import assume, given, settings
 from scipy.optimize import linprog
 
 import revelation as rv
-from revelation.identification import algebra
-from revelation.processes import bandit_feedback, posted_price
+from revelation.processes import algebra, bandit_feedback, posted_price
 from tests.processes.strategies import cases
 
 p, q = sp.symbols("p q")
@@ -179,7 +178,9 @@ def test_bad_questions_are_refused():
     with pytest.raises(rv.InputError, match="Expected a Process"):
         rv.identify("posted price", 20)
     with pytest.raises(rv.InputError, match="Formulas are for small processes"):
-        _ = rv.identify(bandit_feedback(range(7), dict.fromkeys(range(5), 0.2)), 6).formulas
+        _ = rv.identify(
+            posted_price(range(1, 301), dict.fromkeys(range(2, 302, 2), 1 / 150)), 5
+        ).formulas
 
 
 def test_an_elimination_that_fills_in_stops_at_its_limit(monkeypatch):

@@ -5,21 +5,27 @@ import pytest
 
 import revelation as rv
 from revelation.identification import check_estimator, inclusion_estimator
-from revelation.processes import catalogue
+from revelation.processes import catalogue, studies
 
 GRID = [1, 2, 3, 4]
 #: Every entry of the catalogue is found by inspection, and called with these by name.
 ARGUMENTS = {
-    **dict.fromkeys(["actions", "prices", "bids", "stocks"], GRID),
+    **dict.fromkeys(["actions", "prices", "bids", "stocks", "times"], GRID),
     "sets": {frozenset({1, 2}): 0.5, frozenset({2, 3, 4}): 0.5},
+    "graph": {1: [2], 2: [2, 3], 3: [4], 4: [1]},
+    "menus": {"cheap": {"a": 1, "b": 3}, "dear": {"a": 2, "b": 3}, "one": {"b": 3}},
+    "rankings": [("a", "b"), ("b", "c")],
+    "judges": 2,
+    "q": 0.7,
     "value": 6,
     "price": 3,
     "cost": 1,
 }
 ENTRIES = {
     name: entry
-    for name, entry in getmembers(catalogue, isfunction)
-    if entry.__module__ == catalogue.__name__ and not name.startswith("_")
+    for module in (catalogue, studies)
+    for name, entry in getmembers(module, isfunction)
+    if entry.__module__ == module.__name__ and not name.startswith("_")
 }
 
 
@@ -30,17 +36,51 @@ def build(name, logging="uniform"):
 
 
 @pytest.mark.parametrize("name", ENTRIES)
-@pytest.mark.parametrize("target", GRID)
-def test_every_entry_has_an_estimator_whose_simulated_mean_is_the_value(name, target):
+def test_every_entry_has_an_estimator_whose_simulated_mean_is_the_value(name):
     process = build(name)
-    population = np.random.default_rng(0).dirichlet(np.ones(len(process.rewards)))
-    truth = population @ [reward[target] for reward in process.rewards]
-    estimator = rv.identify(process, target).estimator
-    assert check_estimator(process, target, estimator).unbiased
-    error = np.sqrt(float(estimator.variance(population)) / 50_000)
-    assert estimator.apply(process.simulate(population, 50_000)) == pytest.approx(
-        truth, abs=4 * error + 1e-12
-    )
+    assert getattr(rv.processes, name) is ENTRIES[name]
+    population = np.random.default_rng(0).dirichlet(np.ones(len(process.types)))
+    log = process.simulate(population, 50_000)
+    truths = {rv.mean(lambda hidden: hidden == process.types[0]): population[0]}
+    if process.rewards:
+        truths = {a: population @ [r[a] for r in process.rewards] for a in process.actions}
+    for target, truth in truths.items():
+        estimator = rv.identify(process, target).estimator
+        assert check_estimator(process, target, estimator).unbiased
+        error = np.sqrt(float(estimator.variance(population)) / 50_000)
+        assert estimator.apply(log) == pytest.approx(truth, abs=4 * error + 1e-12)
+
+
+def test_a_menu_implies_that_a_dearer_rival_never_lowers_a_share():
+    process = build("menu")
+    table = {("cheap", "b"): 6, ("cheap", "a"): 4, ("dear", "b"): 5, ("dear", None): 5}
+    assert not rv.identify(process, "one", observed=table).compatible
+    table = {
+        ("cheap", "b"): 2,
+        ("cheap", "a"): 8,
+        ("dear", "b"): 3,
+        ("dear", "a"): 1,
+        ("dear", None): 6,
+    }
+    # Without the rival, b keeps its buyers and can gain only the rival's.
+    assert rv.identify(process, "one", observed=table).bounds == (0.9, 1.2)
+
+
+def test_a_cascade_shows_the_same_items_in_any_order_and_no_new_pair():
+    process = studies.cascade([(1, 2), (2, 1), (2, 3), (1, 3)], {(1, 2): 0.5, (2, 3): 0.5})
+    assert [rv.identify(process, a).identified for a in process.actions] == [True] * 3 + [False]
+
+
+def test_selective_labels_are_bounded_by_the_most_lenient_judge():
+    table = {(0, 1): 3, (0, 0): 1, (0, None): 6, (1, 1): 5, (1, 0): 3, (1, None): 2}
+    answer = rv.identify(build("selective_labels"), rv.mean(lambda c: c.label), observed=table)
+    assert answer.bounds == (0.5, 0.7)
+
+
+def test_an_instrumented_price_takes_the_better_arm_for_each_end():
+    table = {(0, (10, 1)): 5, (0, (10, 0)): 2, (0, (30, 0)): 3, (1, (30, 1)): 2, (1, (30, 0)): 8}
+    process, demand = studies.instrumented_price([10, 20, 30]), rv.mean(lambda c: c.valuation >= 20)
+    assert rv.identify(process, demand, observed=table).bounds == (0.2, 0.8)
 
 
 @pytest.mark.parametrize(
@@ -49,6 +89,7 @@ def test_every_entry_has_an_estimator_whose_simulated_mean_is_the_value(name, ta
         ("bandit_feedback", [2]),
         ("independent_sets", GRID),
         ("full_information", GRID),
+        ("feedback_graph", [2, 3]),
         ("posted_price", [2]),
         ("double_bounded", [1, 2, 3]),
         ("first_price_auction", [2]),

@@ -61,10 +61,10 @@ def test_a_bad_declaration_gets_one_clear_error(changes, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"actions": count()}, "limit is 500 actions"),
+        ({"actions": count()}, "limit is 1,000 actions"),
         ({"rewards": ([n, 0] for n in count())}, "limit is 5,000 reward vectors"),
         ({"contexts": count()}, "limit is 100 contexts"),
-        ({"actions": range(100), "rewards": [[0] * 100] * 4000}, "400,000.*limit is 300,000"),
+        ({"actions": range(250), "rewards": [[0] * 250] * 5000}, "1,250,000.*is 1,200,000"),
     ],
 )
 def test_a_process_past_a_limit_is_refused_before_its_rule_runs(changes, message):

@@ -98,6 +98,8 @@ class Account:
     assumptions: tuple[str, str, str]
     notes: Sequence[str] = ()
     diagnostics: Mapping[str, Any] = field(default_factory=dict)
+    #: Of anything but the policies' values, each shaped (chain, draw, …).
+    draws: Mapping[str, Array] = field(default_factory=dict)
 
 
 class Method(ABC):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -18,13 +18,14 @@ from revelation.logs.log import Log
 from revelation.logs.policies import Policy
 from revelation.logs.roles import Roles
 from revelation.processes.declaration import Choices, Declaration, Vectors
-from revelation.processes.exact import need_numbers
+from revelation.processes.exact import floats, need_numbers
 from revelation.processes.records import Record
 from revelation.processes.revelation import Range, Revealed, Revelation, Term, Weighted
 from revelation.tables.parts import InMemory
 from revelation.tables.table import Table
 
 MOST_ROWS = 100_000_000
+MOST_COUNT = 1e15
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,21 +79,29 @@ class Finite(Revelation[Records, Any]):
         return False
 
     def revealed(self, batch: Records, choice: Any) -> Revealed[Term]:
-        """Each record's worst and best case, over the reward vectors that can give it."""
-        rewards = {x: np.array(vector, float) for x, vector in choice.rewards.items()}
-        cases = [rewards[x][list(row)] for x, c in self.process.channels.items() for row in c.rows]
+        """A target that is no plain mean has no terms for rows, and only its range is given."""
+        if (linear := choice.functional.linear) is not None:
+            return self.cases(floats(linear))
+        least, most = choice.functional.range
+        return Revealed(least, most, 1.0, Range.between(least, most))
+
+    def cases(self, function: Array) -> Revealed[Term]:
+        """Each record's worst and best case, over the types that can give it."""
+        channels = zip(function, self.process.channels.values(), strict=True)
+        cases = [line[list(row)] for line, channel in channels for row in channel.rows]
         low, high = np.array([(case.min(), case.max()) for case in cases]).T
-        every = np.concatenate(list(rewards.values()))
-        return Revealed(low, high, low < high, Range.between(every.min(), every.max()))
+        return Revealed(low, high, low < high, Range.between(function.min(), function.max()))
 
     def sharp(
         self, batch: Records, choice: Any, support: None, outcomes: Any
-    ) -> tuple[None, Weighted]:
+    ) -> tuple[None, Weighted | None]:
         """The sharp bounds are linear programs in the counts, and need no terms.
 
         The model for weighting is the mean reward of the other records with the same context and
         action, and of one more at the middle of the range.
         """
+        if choice.policy is None or not self.process.by_rewards:
+            return None, None
         records, count = self.process.records, batch.count
         probability = self._probabilities(choice.policy)
         reward = np.array([record.rewards.get(record.action, 0) for record in records], float)
@@ -155,36 +164,23 @@ def simulate(process: Declaration, population: Any, rows: int, seed: int) -> Pro
     return _log(Finite(process, masses), index, np.broadcast_to(1.0, rows))
 
 
-def collect(
-    process: Declaration, records: Iterable[Any], counts: Iterable[int] | None
-) -> ProcessLog:
+def collect(process: Declaration, tally: Iterable[tuple[str, Record, Any]]) -> ProcessLog:
     """Look each record up, and name the first that no population could have produced."""
-    if not isinstance(records, Iterable):
-        raise InputError(f"The records must be a list, not {records!r}.")
     position = {record: at for at, record in enumerate(process.records)}
-    index = []
-    for at, given in enumerate(records):
-        try:
-            record = process.record(*given)
-        except InputError as error:
-            raise InputError(f"records[{at}], {given!r}, is impossible. {error}") from None
-        except (TypeError, ValueError):
-            raise InputError(
-                f"records[{at}] is {given!r}. Write a record as (action, {{action: reward}}), "
-                "then its context if the process has contexts."
-            ) from None
-        if record not in position:
+    index, counts = [], []
+    for place, record, count in tally:
+        if not isinstance(count, Real) or not 0 <= count < MOST_COUNT or count % 1:
+            raise InputError(f"The count of {place} is {count!r}, not a whole number, 0 or more.")
+        if record in position:
+            index.append(position[record])
+            counts.append(float(count))
+        elif count:
             logged = record.action in process.channels[record.context].logging
-            why = "No reward vector leads to it" if logged else "Its action is never logged"
-            raise InputError(f"No population could have produced records[{at}], {record}. {why}.")
-        index.append(position[record])
-    count = np.ones(len(index)) if counts is None else np.array(list(counts))
-    usable = count.shape == (len(index),) and count.dtype.kind in "iuf"
-    if not (usable and np.all((count >= 0) & (count < 1e15) & (count == np.floor(count)))):
-        raise InputError("counts needs one whole number, 0 or more, for each record.")
-    if not count.sum():
+            why = f"No {process.rule.noun} leads to it" if logged else "Its action is never logged"
+            raise InputError(f"No population could have produced {place}, {record}. {why}.")
+    if not sum(counts):
         raise InputError("The log has no records.")
-    return _log(Finite(process), np.array(index), count.astype(float))
+    return _log(Finite(process), np.array(index), np.array(counts))
 
 
 def _log(revelation: Finite, index: Array, count: Array) -> ProcessLog:

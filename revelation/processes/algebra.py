@@ -16,9 +16,8 @@ from sympy.polys.constructor import construct_domain
 from sympy.polys.matrices import DomainMatrix
 
 from revelation.errors import InputError
-from revelation.processes.records import Channel
+from revelation.processes.records import Channel, Row
 
-Row = dict[int, sp.Expr]
 MOST_SYMBOLIC_ENTRIES = 5_000
 MOST_SYMBOLS = 12
 MOST_WORK = 3_000_000
@@ -45,7 +44,7 @@ def reduced(rows: Sequence[Row], width: int) -> dict[int, Row]:
         if (work := work + _cost(echelon, batch)) > MOST_WORK:
             raise InputError(
                 f"Exact elimination on {len(pending):,} equations in {width:,} unknowns passed its "
-                "limit of work. Use fewer reward vectors, fewer symbols or simpler probabilities."
+                "limit of work. Use fewer types, fewer symbols or simpler probabilities."
             )
         stacked = dict(enumerate(echelon + batch))
         matrix, pivots = DomainMatrix(stacked, (len(stacked), width), field).rref(method="GJ")
@@ -98,7 +97,8 @@ def differenced(rows: Sequence[Row]) -> list[Row]:
     """
     differences = list(rows[:1])
     for before, row in pairwise(rows):
-        changed = {at for at, _ in row.items() ^ before.items()}
+        changed = row.keys() ^ before.keys()
+        changed |= {at for at, e in row.items() if (old := before.get(at, e)) is not e and old != e}
         sparser = len(changed) < len(row)
         differences.append(
             {at: row.get(at, 0) - before.get(at, 0) for at in changed} if sparser else row
@@ -106,12 +106,15 @@ def differenced(rows: Sequence[Row]) -> list[Row]:
     return differences
 
 
+def sparser(rows: Iterable[Row]) -> list[Row]:
+    """Rows with the same span, put in an order in which neighbours differ little."""
+    return differenced(sorted(filter(None, rows), key=lambda row: (min(row), len(row))))
+
+
 @lru_cache(maxsize=128)
 def row_space(channel: Channel) -> dict[int, Row]:
-    """What the records say about a population, as the echelon form of Q."""
-    return reduced(
-        differenced(sorted(channel.rows, key=lambda r: (min(r), len(r)))), channel.vectors
-    )
+    """What the records and the known means say about a population, as an echelon form."""
+    return reduced(sparser([*channel.known, *channel.rows]), channel.types)
 
 
 def blind_direction(channel: Channel, rewards: Sequence[sp.Expr]) -> tuple[Row, sp.Expr] | None:
@@ -119,7 +122,7 @@ def blind_direction(channel: Channel, rewards: Sequence[sp.Expr]) -> tuple[Row, 
 
     There is none exactly when the rewards lie in the row space, so that the value is identified.
     """
-    for shift in sorted(null_vectors(row_space(channel), channel.vectors), key=len):
+    for shift in sorted(null_vectors(row_space(channel), channel.types), key=len):
         change = sp.cancel(sp.Add(*(mass * rewards[at] for at, mass in shift.items())))
         if change != 0:
             # Without denominators the shift is defined for all values of the symbols.
@@ -129,13 +132,19 @@ def blind_direction(channel: Channel, rewards: Sequence[sp.Expr]) -> tuple[Row, 
 
 
 def unbiasedness(rows: Sequence[Row], rewards: Sequence[sp.Expr]) -> list[Row]:
-    """The equations Qᵀψ = c, one for each reward vector, with c in the last column."""
+    """The equations Qᵀψ = c, one for each type, with c in the last column."""
     return differenced(transposed([*rows, dict(enumerate(rewards))], len(rewards)))
 
 
+@lru_cache(maxsize=128)
 def alike(channel: Channel) -> list[list[int]]:
-    """The reward vectors, in groups that give every record the same probability."""
-    groups: dict[tuple[tuple[int, sp.Expr], ...], list[int]] = {}
-    for vector, column in enumerate(transposed(channel.rows, channel.vectors)):
-        groups.setdefault(tuple(column.items()), []).append(vector)
+    """The types, in groups that give every record the same probability."""
+    codes = {chance: at for at, chance in enumerate(channel.chances)}
+    entries = {id(p): p for row in channel.rows for p in row.values()}
+    code = {key: codes[chance] for key, chance in entries.items()}
+    groups: dict[tuple[int, ...], list[int]] = {}
+    for at, column in enumerate(transposed(channel.rows, channel.types)):
+        groups.setdefault((*column, *map(code.__getitem__, map(id, column.values()))), []).append(
+            at
+        )
     return list(groups.values())
