@@ -158,9 +158,9 @@ class Ratios(Functional):
     def least(self, holds: Callable[[float], bool]) -> float:
         least, most = self.range
         step = (most - least) / _STEPS
-        return least + step * bisect_left(
-            range(_STEPS), True, key=lambda k: holds(least + step * k)
-        )
+        first = bisect_left(range(_STEPS), True, key=lambda k: holds(least + step * k))
+        # A round level is then found exactly, whether it is the first to hold or the last to fail.
+        return least + step * (first - first % 2)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import orth, qr
 from scipy.special import expit
 
 from revelation.arrays import Array
@@ -29,6 +30,8 @@ TINY = 1e-300
 _SHIFTS, _BATCHES, _BATCHES_A_SWEEP = 30, 100, 12
 #: Among so few vectors, single shifts already reach every pair.
 _FEW = 8
+#: The random bases of the sheet that are tried, where it has at most so many vectors.
+_BASES, _SMALL = 40, 300
 _EXCHANGE = np.array([[1], [-1]])
 
 
@@ -55,7 +58,7 @@ class Chains:
     ) -> None:
         self._columns, self._prior, self._rng = q[counts > 0].T.copy(), prior, rng
         self._supports = [np.flatnonzero(row) for row in self._columns.T]
-        self._blind = [(np.flatnonzero(line), line[line != 0, None]) for line in blind]
+        self._blind = [(np.flatnonzero(v), v[v != 0, None]) for v in _circuits(blind, rng)]
         # A partner is chosen among similar vectors, with a chance that falls with its rank.
         distance = (self._columns**2).sum(axis=1) - 2 * self._columns @ self._columns.T
         np.fill_diagonal(distance, -np.inf)
@@ -89,8 +92,9 @@ class Chains:
                 self._exchange_all(self._batches[at], fitted)
             for at in rng.permutation(len(self._blind))[:30]:
                 vectors, rates = self._blind[at]
-                new, gain = self._propose(self.masses[vectors], rates, self._prior[vectors, None])
-                self.masses[vectors] = np.where(gain > 0, new, self.masses[vectors])
+                old, prior = self.masses[vectors], self._prior[vectors, None]
+                new, gain = self._propose(old, rates, prior, blind=True)
+                self.masses[vectors] = np.where(gain > 0, new, old)
         return self.masses
 
     def _augment(self) -> None:
@@ -144,10 +148,13 @@ class Chains:
         self.masses[batch.pairs] = np.where(accept, new, old)
         fitted.T[batch.record] += change * accept[batch.owner]
 
-    def _propose(self, old: Array, rates: Array, prior: Array) -> tuple[Array, Array]:
+    def _propose(
+        self, old: Array, rates: Array, prior: Array, blind: bool = False
+    ) -> tuple[Array, Array]:
         """New masses along a line, to accept when the gain plus the likelihood's is above 0."""
         rng, rising, lines = self._rng, rates[:, 0] > 0, old.shape[1]
-        narrowest, widest = 0.5 / np.sqrt(1 + self._counts.sum()), 4 / min(self._prior.min(), 1)
+        narrowest = 1 if blind else 0.5 / np.sqrt(1 + self._counts.sum())
+        widest = 4 / min(self._prior.min(), 1)
         step = rng.normal(size=lines) * narrowest * (widest / narrowest) ** rng.random(lines)
         room = old / np.abs(rates)
         back, ahead = room[rising].min(axis=0), room[~rising].min(axis=0)
@@ -159,6 +166,21 @@ class Chains:
         gain = ((prior - 1) * np.log(new / old)).sum(axis=0) + rng.exponential(size=lines)
         gain += np.log(new_back / back) + np.log(new_ahead / ahead)
         return new, np.where(new.min(axis=0) >= TINY, gain, -np.inf)
+
+
+def _circuits(blind: Sequence[Array], rng: np.random.Generator) -> list[Array]:
+    """The blind directions, and more that move as few masses as they can.
+
+    A small concentration keeps the masses near the sheet's corners, whose edges these are.
+    """
+    if len(blind) < 2 or len(blind[0]) > _SMALL:
+        return list(blind)
+    basis, lines = orth(np.transpose(blind)), list(blind)
+    for _ in range(_BASES):
+        *_, order = qr(basis.T * rng.exponential(size=len(basis)) ** 2, pivoting=True)
+        more = (basis @ np.linalg.inv(basis[order[: basis.shape[1]]])).T
+        lines += list(more * (np.abs(more) > 1e-9))
+    return list({(line != 0).tobytes(): line for line in lines}.values())
 
 
 def log_gammas(shape: Array, rng: np.random.Generator) -> Array:
