@@ -110,8 +110,8 @@ def decimals_for(widths: Iterable[float], figures: Iterable[float] = ()) -> int:
 
 
 def number(value: float, digits: int, form: str = "") -> str:
-    """With up to three more decimals where it would otherwise read as zero, and lose its sign."""
-    shown = next((n for n in range(digits, digits + 4) if round(value, n)), digits)
+    """With up to three more decimals where its first digit would otherwise be rounded away."""
+    shown = next((n for n in range(digits, digits + 4) if abs(value) >= 0.95 * 10.0**-n), digits)
     sign, grouped = "+" * ("+" in form and bool(round(value, shown))), "," * ("," in form)
     return f"{value:{sign}z{grouped}.{shown}f}"
 

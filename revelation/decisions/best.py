@@ -22,6 +22,7 @@ from revelation.decisions.recommendation import PERSONALISED, Recommendation
 from revelation.decisions.selection_bias import discounted
 from revelation.decisions.terms import OBJECTIVES, Terms
 from revelation.errors import InputError
+from revelation.evaluation.drift import drift
 from revelation.evaluation.fit import Families, Fit, Inference
 from revelation.evaluation.methods.demand import Demand
 from revelation.evaluation.options import Options, checked_volume
@@ -96,6 +97,9 @@ def optimize(
     whole = Demand(log if by is None else with_feature(log, by, fit is not None), options)
     inquiry = Inquiry({}, baseline, checked_volume(volume), where=where)
     method, own = inquiry.deciding(whole)
+    if moved := drift(method):
+        inquiry = inquiry.narrowed(moved.where)
+        method, own = inquiry.deciding(whole)
     log, today = method.log, _today(method, own.baseline)
     limits = limits.relative_to(method)
     sale = top_sale(log, method.logging)
@@ -103,6 +107,9 @@ def optimize(
     def recommended(chosen: choice.Choice, rules: Any, revise: Any, **more: Any) -> Recommendation:
         result = replace(inquiry, policies=rules).answered(whole)
         deciding = revise(result.deciding)
+        if moved:
+            diagnostics = {**deciding.diagnostics, "drift": moved.sentence}
+            deciding = replace(deciding, diagnostics=diagnostics)
         broken, limited = _limited(method, chosen.policy, today)
         return Recommendation(
             result=replace(result, per_customer=deciding) if result.per_customer else deciding,

@@ -50,7 +50,9 @@ class Wording:
 
     @property
     def warnings(self) -> list[str]:
-        return [*self._beyond(), *self._doubts()]
+        moved = self.found.result.deciding.diagnostics.get("drift")
+        latest = [f"{moved} The choice and its figures are for that period."] * bool(moved)
+        return [*latest, *self._beyond(), *self._doubts()]
 
     @cached_property
     def _digits(self) -> int:

@@ -26,7 +26,10 @@ class Density(FlatModel):
     def check(cls, sites: Mapping[str, Any], returned: Any) -> None:
         for name, site in sites.items():
             if site["is_observed"]:
-                raise InputError(f"A demand model returns logits, but it observes {name!r}.")
+                raise InputError(
+                    f"A demand model returns logits, but it observes {name!r}. "
+                    "Remove that site: the likelihood is added for you."
+                )
         if not hasattr(returned, "shape"):
             raise InputError("A demand model must return logit D(price | customer), as an array.")
         super().check(sites, returned)

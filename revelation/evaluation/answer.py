@@ -41,8 +41,9 @@ def asked(
     method: Method, policies: Sequence[Policy], baseline: Policy | None
 ) -> tuple[list[Question], Question | None]:
     """All are checked against the log before any long work."""
-    policies, against = list(map(method.checked, policies)), baseline and method.checked(baseline)
-    return list(map(method.question, policies)), against and method.question(against)
+    checked = [method.checked(policy) for policy in [*policies, *filter(None, [baseline])]]
+    questions = list(map(method.question, checked))
+    return questions[: len(policies)], questions[-1] if baseline else None
 
 
 def climbed(
@@ -67,14 +68,15 @@ def climbed(
     for at, (ladder, value) in enumerate(zip(ladders[:size], values, strict=False)):
         if baseline:
             compared = method.against([ladder, ladders[-1]], [value, values[-1]])
-            guide, worth = value.draws - values[-1].draws, baseline.value
+            lift = compared and in_order_of(compared.draws, value.draws - values[-1].draws)
         else:
-            compared, guide, worth = method.against_logging(ladder, value), value.lift_draws, earned
+            compared, lift = method.against_logging(ladder, value), value.lift_draws
         if compared:
+            worth = baseline.value if baseline else earned
             results[at] = compared.given_to(results[at], worth, volume, method.level)
-            lifts.append(in_order_of(compared.draws, guide) if baseline else guide)
+            lifts.append(lift)
     account = method.account(ladders[:size], results)
-    draws = {"value": [value.draws for value in values[:size]], "lift": lifts}
+    draws: dict[str, list[Any]] = {"value": [value.draws for value in values[:size]], "lift": lifts}
     by_policy = {
         k: np.transpose(d).reshape(CHAINS, -1, size) for k, d in draws.items() if len(d) == size
     }

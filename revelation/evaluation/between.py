@@ -20,6 +20,7 @@ from revelation.evaluation.draws import Scores
 from revelation.evaluation.ladder import Ladder, interval
 from revelation.evaluation.methods.demand import Demand
 from revelation.evaluation.revealed import Ends
+from revelation.evaluation.scale import Rule
 from revelation.logs.prices import same
 
 _FEW = 1_024
@@ -54,20 +55,20 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sales:
-    """The share who buy under each of some rules, which are prices or expressions."""
+    """The share who buy under each of some rules, from `Scale.rule`."""
 
     method: Demand
-    points: dict[float | str, Point]
+    points: dict[Rule, Point]
 
     @classmethod
-    def of(cls, method: Demand, rules: Sequence[float | str]) -> Sales:
+    def of(cls, method: Demand, rules: Sequence[Rule]) -> Sales:
         sales, rules = method.counting_sales(), list(dict.fromkeys(rules))
         if _on_a_grid(method):
             return cls(sales, _from_sides(sales, np.array(rules)))
         ladders = zip(rules, sales.plain(rules), strict=True)
         return cls(sales, {rule: Point(ladder, ladder, ladder) for rule, ladder in ladders})
 
-    def rungs(self, rule: float | str) -> Rungs:
+    def rungs(self, rule: Rule) -> Rungs:
         point, method = self.points[rule], self.method
         if point.own is point.low:
             return flat_rungs(method, point.own)
@@ -80,7 +81,7 @@ class Sales:
         value = Estimate.covering(np.mean(low + centre * (high - low)), drawn.lower, drawn.upper)
         return Rungs(value, interval([point.ends], method.level), terms.unsupported.value)
 
-    def draws(self, rules: Sequence[float | str]) -> Array:
+    def draws(self, rules: Sequence[Rule]) -> Array:
         """Shaped (rule, draw). Prices that lean on one logged price share its error."""
         method, points = self.method, [self.points[rule] for rule in rules]
         needed = [(point[at], at) for point in points for at in (0, 1)]
@@ -96,7 +97,7 @@ class Sales:
         return np.array(lines)
 
 
-def _from_sides(sales: Demand, amounts: Array) -> dict[float | str, Point]:
+def _from_sides(sales: Demand, amounts: Array) -> dict[Rule, Point]:
     prices = sales.tariff.sign * amounts
     grid = np.unique([*sales.logging.classes.centre, prices.min(), prices.max()])
     inside = prices[~same(prices[:, None], grid).any(axis=1)]

@@ -20,7 +20,7 @@ from revelation.evaluation.curve_result import DemandCurve
 from revelation.evaluation.fit import Families, Fit, Inference
 from revelation.evaluation.methods.demand import Demand
 from revelation.evaluation.options import Options
-from revelation.evaluation.scale import Scale
+from revelation.evaluation.scale import Rule, Scale
 from revelation.keywords import known_keywords
 from revelation.logs.log import Log, unit
 from revelation.logs.prices import distinct
@@ -90,7 +90,7 @@ def read_curve(
     log, free = method.log, scale.free(method.log)
     at, logged = scale.usual(log) if asked is None else asked, scale.usual(log, _MOST_EDGES)
     edges = np.unique([min(free, logged[0]), *logged])
-    valued = willingness.amounts(edges) if derived and len(edges) > 1 else []
+    valued = willingness.amounts(edges) if derived and len(edges) > 1 else at[:0]
     arcs = {
         a: [scale.rule(a, 1 + way * _ARC) for way in (-1, 1)] for a in at if derived and a > free
     }
@@ -125,7 +125,7 @@ def read_curve(
     )
 
 
-def _elasticity(sales: Sales, arc: list[float | str]) -> Estimate:
+def _elasticity(sales: Sales, arc: list[Rule]) -> Estimate:
     """(D₊ − D₋) / mean(D₊, D₋), over the same change in the price.
 
     No log shows demand at both ends, so this rests on the prior between the logged prices.

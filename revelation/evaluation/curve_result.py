@@ -45,7 +45,7 @@ class DemandCurve(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """The curve in JSON types, as `--json` prints it. An infinite end is null."""
-        groups = self.groups and {name: group.to_dict() for name, group in self.groups.items()}
+        groups = {name: group.to_dict() for name, group in (self.groups or {}).items()} or None
         return {**asdict(replace(self, groups=None), dict_factory=_finite), "groups": groups}
 
     def document(self) -> Document:

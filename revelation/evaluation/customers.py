@@ -113,10 +113,10 @@ def _collapsed(log: Log[Any, Offers]) -> Subset:
     only where a date says which row came first.
     """
     roles, tariff, dates = log.roles, log.revelation.tariff, date_features(log)
-    varying = log.parts.sum(_varying, set.union)
+    varying = log.parts.sum(_varying, lambda a, b: a | b)
     needed = {*roles.randomised_within, roles.reference, *(roles.logging or {}).values()}
     dropped = [] if dates else [name for name in tariff.context if name in varying - needed]
-    again = log.parts.sum(lambda p: np.bincount(p.cluster, p.count * p.bought).max() > 1, max)
+    again = log.parts.sum(lambda p: np.bincount(_customer(p), p.count * p.bought).max() > 1, max)
     summed = bool(again or roles.reward or varying & set(tariff.margin_columns))
     features = tuple(name for name in tariff.context if name not in dropped)
     roles = replace(roles, features=features, count=None, cluster=None)

@@ -26,7 +26,7 @@ class Summed(NamedTuple):
     #: For the low end and the high one, the terms of the policy and of the baseline.
     ends: tuple[tuple[Terms[Any], ...], ...]
     agreed: Any
-    cancelled: tuple[Any, Any]
+    cancelled: tuple[tuple[Any, Any], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +80,13 @@ class Difference:
             min(policy.limits[0] - baseline.limits[1], 0.0),
             max(other_policy.limits[1] - other_baseline.limits[0], 0.0),
         )
-        low = _less(of(policy)[0], of(baseline)[1], self._cancelled, limits)
-        high = _less(of(other_policy)[1], of(other_baseline)[0], self._cancelled * -1.0, limits)
+        low = _less(of(policy)[0], of(baseline)[1], self._cancelled(0), limits)
+        high = _less(of(other_policy)[1], of(other_baseline)[0], self._cancelled(-1) * -1.0, limits)
         return low, high
 
-    @property
-    def _cancelled(self) -> Average:
+    def _cancelled(self, at: int) -> Average:
         """The lesser serves wherever the two policies' ends are of different rungs."""
-        revealed, sharp = self.summed.cancelled
+        revealed, sharp = self.summed.cancelled[at]
         if all(ladder.sharp.ends is ladder.revealed for ladder in self.ladders[0]):
             return revealed
         return min(revealed, sharp, key=lambda average: average.value)

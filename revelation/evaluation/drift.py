@@ -21,7 +21,7 @@ from scipy.special import ndtri
 from revelation.arrays import Array
 from revelation.evaluation.customers import date_features
 from revelation.evaluation.methods.demand import Demand
-from revelation.evaluation.scale import Scale, quoted
+from revelation.evaluation.scale import Rule, Scale, quoted
 from revelation.logs.selection import meeting
 
 #: The log is cut into so many periods, in each of which so many prices are valued.
@@ -86,7 +86,7 @@ def _cuts(method: Demand, date: str) -> list[str]:
     return [f"{time:%Y-%m-%d %H:%M:%S}".removesuffix(" 00:00:00") for time in times]
 
 
-def _period(method: Demand, rules: list[float | str], where: str) -> Array:
+def _period(method: Demand, rules: list[Rule], where: str) -> Array:
     """For each rule: the rows, the total at the low end and the high one, and their variance."""
     period = method.within(meeting(method.log, where))
     rows = period.log.rows

@@ -96,9 +96,12 @@ def fitted(log: PriceLog, options: Options) -> Fit:
             log, family=options.family, prior_scales=options.prior_scales, inference=inference
         )
     for option in {"family", "prior_scales", "inference"} & set(options.given):
-        raise InputError(f"A ready fit cannot be combined with {option}.")
+        raise InputError(f"A ready fit cannot be combined with {option}. Leave out one of them.")
     if getattr(options.fit, "fingerprint", None) != log.once(_fingerprint):
-        raise InputError("This fit was made from another log, or with other columns or roles.")
+        raise InputError(
+            "This fit was made from another log, or with other columns or roles. "
+            "Read the log as it was read then, or leave out fit."
+        )
     if options.fit.logging is None:
         return replace(options.fit, logging=log.once(price_logging))
     return options.fit

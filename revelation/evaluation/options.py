@@ -59,7 +59,7 @@ class Options:
 def checked_volume(volume: Any) -> float | None:
     if volume is None:
         return None
-    if not isinstance(volume, Real) or isinstance(volume, bool) or not 0 < volume <= 1e18:
+    if not isinstance(volume, Real) or isinstance(volume, bool) or not 0 < float(volume) <= 1e18:
         raise InputError(
             f"volume must be a number of customers from 0 to 1e18, such as 2e6, not {volume!r}."
         )

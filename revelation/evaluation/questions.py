@@ -15,8 +15,14 @@ from revelation.evaluation.sums import Question
 from revelation.logs.batch import pick
 from revelation.logs.policies import Policy, baseline_of
 from revelation.logs.price_policies import RowRule
-from revelation.logs.selection import Levels, Subset, levels, meeting, named_by
+from revelation.logs.selection import Levels, Subset, levels, meeting, named_by, splits_clusters
 from revelation.progress import track
+
+_SPLIT = (
+    "The number of a customer's offers depends on their price, so figures per offer can mislead. "
+    "There are none per customer here, since by or where splits most customers' offers. Choose by "
+    "what does not change between a customer's offers."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,17 +45,20 @@ class Inquiry:
         from revelation.evaluation.methods.demand import Demand
 
         assert isinstance(method, Demand)
-        returning = visits(method.log)
-        if returning.customers:
-            each, prices = self._per_customer(method)
+        each, prices = self._per_customer(method)
+        if each is not method:
             return replace(result, per_customer=prices.answered(each))
-        result = replace(result, notes=(*result.notes, *filter(None, [returning.note])))
+        returning = visits(method.log)
+        if note := _SPLIT if returning.customers else returning.note:
+            result = replace(result, notes=(*result.notes, note))
         chosen = method if self.where is None else method.within(meeting(method.log, self.where))
         if not (moved := drift(chosen)):
             return result
-        where = moved.where if self.where is None else f"({self.where}) and {moved.where}"
-        latest = replace(self, where=where, by=None)._answered(method)
+        latest = replace(self.narrowed(moved.where), by=None)._answered(method)
         return replace(result, latest=latest, notes=(moved.sentence, *result.notes))
+
+    def narrowed(self, where: str) -> Inquiry:
+        return replace(self, where=where if self.where is None else f"({self.where}) and {where}")
 
     def deciding(self, whole: Any) -> tuple[Any, Inquiry]:
         """For a price log: the method, and these policies, on the rows that verdicts go by."""
@@ -60,7 +69,8 @@ class Inquiry:
         from revelation.evaluation.customers import visits
         from revelation.evaluation.methods.demand import Demand
 
-        if not (customers := visits(method.log).customers):
+        customers = visits(method.log).customers
+        if not customers or splits_clusters(method.log, self.by, self.where):
             return method, self
         each = Demand(customers.log, replace(method.options, fit=None))
         return each, self._carried(method, customers, lambda rule: method.tariff.sign * rule.price)

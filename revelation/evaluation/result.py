@@ -87,8 +87,9 @@ class Result(Displayed):
     @property
     def with_baseline(self) -> list[PolicyResult]:
         """The policies, and then the baseline unless it is one of them."""
-        other = self.baseline and all(p.name != self.baseline.name for p in self.policies)
-        return [*self.policies, *filter(None, [other and self.baseline])]
+        if self.baseline is None or any(p.name == self.baseline.name for p in self.policies):
+            return list(self.policies)
+        return [*self.policies, self.baseline]
 
     @property
     def assignment(self) -> str | None:

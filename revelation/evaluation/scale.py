@@ -12,6 +12,7 @@ import numpy as np
 from revelation.arrays import Array
 from revelation.evaluation.methods.demand import Demand
 from revelation.logs.offers import Offers
+from revelation.logs.price_policies import RowRule
 from revelation.logs.prices import distinct
 from revelation.logs.selection import meeting
 from revelation.processes.kinds.valuations import PriceLog
@@ -44,12 +45,9 @@ class Scale:
     def kind(self) -> str:
         return "price" if not self.column else "multiple" if self.reference.ratio else "markup"
 
-    def rule(self, amount: float, factor: float = 1.0) -> float | str:
+    def rule(self, amount: float, factor: float = 1.0) -> Rule:
         """The policy that gives everybody this amount, with its price times the `factor`."""
-        if not self.column:
-            return float(amount * factor)
-        sign = "*" if self.reference.ratio else "+"
-        return f"({quoted(self.column)} {sign} {float(amount)!r}) * {float(factor)!r}"
+        return Relative(self, float(amount), factor) if self.column else float(amount * factor)
 
     def label(self, amount: float) -> str:
         if self.kind == "markup":
@@ -66,7 +64,9 @@ class Scale:
         """Of a price for each row. Both are in the stored direction."""
         known = np.isfinite(price)
         offset = self.reference.offset(offers.features, np.where(known, price, 0.0))
-        return np.where(known, offset - self.reference.origin, price)
+        # Without rounding, 27.5 / 25 would be 1.1000000000000001, and no markup quite zero.
+        amount = np.round(offset - self.reference.origin, 9) if self.column else offset
+        return np.where(known, amount, price)
 
     def prices(self, offers: Offers, amounts: Array) -> Array:
         """The inverse of `amounts`."""
@@ -82,8 +82,6 @@ class Scale:
     def logged(self, log: PriceLog) -> tuple[Array, Array]:
         """The distinct logged amounts in rising order, and the weight at each."""
         ends, row = self.converted(log.sample.rows).ends
-        # Without this, 27.5 / 25 would be written as 1.1000000000000001.
-        ends = np.round(ends, 9) if self.column else ends
         return distinct(self.sign * ends + 0.0, log.sample.weight[row])[:2]
 
     def usual(self, log: PriceLog, most: int = 200, few: int = 50) -> Array:
@@ -102,6 +100,25 @@ class Scale:
             return method
         known = "> 0" if self.reference.ratio else "is not null"
         return method.within(meeting(method.log, f"coalesce({quoted(self.column)} {known}, false)"))
+
+
+@dataclass(frozen=True)
+class Relative(RowRule):
+    scale: Scale
+    amount: float
+    factor: float
+
+    @property
+    def columns(self) -> list[str]:
+        return [str(self.scale.column)]
+
+    def stored(self, offers: Offers) -> Array:
+        slope, start = self.scale.reference.line(offers.features)
+        offset = self.scale.sign * self.amount + self.scale.reference.origin
+        return np.asarray(self.factor * (start + slope * offset))
+
+
+Rule = float | Relative
 
 
 def quoted(column: str) -> str:

@@ -102,7 +102,10 @@ def _looks(rows: Rewards, by: str | None) -> tuple[Array, Array]:
         when = (column.cast(int) if whole else column).to_numpy()
     names, look = np.unique(when, return_inverse=True)
     if len(names) > MAX_LOOKS:
-        raise InputError(f"{by!r} has {len(names):,} values; the limit is {MAX_LOOKS:,} looks.")
+        raise InputError(
+            f"{by!r} has {len(names):,} values; the limit is {MAX_LOOKS:,} looks. "
+            "Use a coarser column, such as the day."
+        )
     if rows.cluster is not None:
         last = np.zeros(rows.cluster.max() + 1, np.intp)
         np.maximum.at(last, rows.cluster, look)

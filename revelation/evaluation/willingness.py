@@ -19,6 +19,7 @@ from scipy.optimize import isotonic_regression
 from revelation.arrays import Array
 from revelation.estimators.intervals import Bounds, Estimate, Mean, bounds_interval
 from revelation.evaluation.between import Point, Sales
+from revelation.evaluation.scale import Rule
 from revelation.processes.revelation import ROUNDING
 
 #: Where S is read in a gap, if gaps are few and if they are many: always just inside both edges.
@@ -52,9 +53,7 @@ def amounts(edges: Array) -> Array:
     return np.append(inside, edges[0] + np.ptp(edges) * _TAIL)
 
 
-def willingness(
-    sales: Sales, edges: Array, rule: Callable[[float], float | str]
-) -> WillingnessToPay:
+def willingness(sales: Sales, edges: Array, rule: Callable[[float], Rule]) -> WillingnessToPay:
     method, at = sales.method, amounts(edges)
     rising, level, inside = method.log.roles.rising, method.level, len(at) - len(_TAIL)
     rules, step = list(map(rule, at)), inside // (len(edges) - 1)

@@ -142,7 +142,8 @@ class Reader:
         follows = bool(self.roles.action) and table.find(str(self.roles.action)) in used
         if follows and sets:
             raise InputError(
-                f"{what} uses {self.roles.action!r}, but a row reveals several actions."
+                f"{what} uses {self.roles.action!r}, but a row reveals several actions. "
+                "Use only the features."
             )
         plain = used <= set(map(table.find, self.part.features.columns))
         return choice._replace(plain=plain, formula=text if follows else None)
@@ -168,7 +169,10 @@ class Reader:
             return self._from_values({given: 1.0})
         values = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
         if values.ndim == 0:
-            raise InputError(f"{what} is {given!r}, which is no action, array or function.")
+            raise InputError(
+                f"{what} is {given!r}, which is no action, array or function. "
+                "Give one of those, or an expression as text."
+            )
         if values.ndim == 1 and not self._are_probabilities(values):
             return self._from_labels(action_column(read_table({what: given}, ()), what))
         matrix = at_positions(np.atleast_2d(numbers(values, what)), self.part, what)
@@ -202,9 +206,15 @@ class Reader:
     def _from_labels(self, labels: pl.Series) -> Choice:
         rows, actions, what = len(self.part), self.actions, self.what
         if len(labels) != rows:
-            raise InputError(f"{what} gives {len(labels)} actions, but the log has {rows} rows.")
+            raise InputError(
+                f"{what} gives {len(labels)} actions, but the log has {rows} rows. "
+                "Give one for each row."
+            )
         if labels.dtype.is_nested():
-            raise InputError(f"{what} gives {labels.dtype} for each row, and not an action.")
+            raise InputError(
+                f"{what} gives {labels.dtype} for each row, and not an action. "
+                "Give each row's action by its label."
+            )
         empty = (labels.fill_nan(None) if labels.dtype.is_float() else labels).is_null()
         for row in empty.arg_true().head(1):
             raise InputError(

@@ -226,7 +226,8 @@ def check_cells(rows: int, actions: int, what: str) -> None:
     if rows * actions > MAX_CELLS:
         raise InputError(
             f"{what} needs a probability for each of {rows:,} rows and {actions:,} actions; "
-            f"the limit is {MAX_CELLS:,} in all."
+            f"the limit is {MAX_CELLS:,} in all. "
+            "Use fewer rows, or fewer actions."
         )
 
 

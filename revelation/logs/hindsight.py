@@ -21,9 +21,19 @@ from revelation.tables.table import Table
 
 #: How often a column that is unrelated to sales may be refused.
 _FALSE_ALARMS = 1e-3
+_USE_REWARD = (
+    "Put what each row really earned in a column, with 0 where it earned nothing, and give that "
+    "as reward in place of margin."
+)
 
 
-def refuse_hindsight(tables: Parts[Table], roles: Roles, columns: list[str]) -> None:
+def refuse_hindsight(
+    tables: Parts[Table],
+    roles: Roles,
+    columns: list[str],
+    what: str = "The margin",
+    advice: str = _USE_REWARD,
+) -> None:
     """Such a column has one value for all who refused, and too many buyers have another."""
     for name in columns:
         of_refusals = tables.sum(partial(_of_refusals, roles, name), operator.or_)
@@ -34,9 +44,8 @@ def refuse_hindsight(tables: Parts[Table], roles: Roles, columns: list[str]) -> 
         if (sales / customers) ** others < _FALSE_ALARMS:
             filled = "empty" if value is None else f"{value:g}" if type(value) is float else value
             raise InputError(
-                f"The margin uses {name!r}, which is known only after the sale: it is {filled} for "
-                "everybody who did not buy. Put what each row really earned in a column, with 0 "
-                "where it earned nothing, and give that as reward in place of margin."
+                f"{what} uses {name!r}, which is known only after the sale: it is {filled} for "
+                f"everybody who did not buy. {advice}"
             )
 
 

@@ -58,7 +58,10 @@ def uniquely_named(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if not pairs:
         raise InputError("Give at least one policy to evaluate.")
     if len(pairs) > MAX_POLICIES:
-        raise InputError(f"There are {len(pairs):,} policies; the limit is {MAX_POLICIES:,}.")
+        raise InputError(
+            f"There are {len(pairs):,} policies; the limit is {MAX_POLICIES:,}. "
+            "Evaluate them in batches."
+        )
     by_name: dict[str, Any] = {}
     for name, policy in pairs:
         if name in by_name:
@@ -76,7 +79,8 @@ def known_before(table: Table, name: str, roles: Roles, what: str) -> str:
     for outcome in roles.outcomes:
         if own in table.matches(outcome):
             raise InputError(
-                f"{what} uses {outcome!r}, which is known only after the offer or action."
+                f"{what} uses {outcome!r}, which is known only after the offer or action. "
+                "Use only columns that were known before it."
             )
     return own
 

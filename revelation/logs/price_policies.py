@@ -206,9 +206,15 @@ def _one_a_row(given: Any, what: str, noun: str, offers: Batch, sign: float) -> 
             raise TypeError("it gives " + ("true or false" if kind == "b" else "no real number"))
         values = np.asarray(given, dtype=float)
     except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{what} does not give a {noun}: {str(error)[:200]}.") from error
+        raise InputError(
+            f"{what} does not give a {noun}: {str(error)[:200]}. "
+            "Make it give a number for each row."
+        ) from error
     if values.shape not in ((), (len(offers),)):
-        raise InputError(f"{what} has shape {values.shape}, but the log has {len(offers)} rows.")
+        raise InputError(
+            f"{what} has shape {values.shape}, but the log has {len(offers)} rows. "
+            "Give one number for all rows, or one for each."
+        )
     missing = np.flatnonzero(np.broadcast_to(~(np.abs(values) <= LARGEST), len(offers)))
     if len(missing):
         raise InputError(

@@ -13,12 +13,13 @@ import polars as pl
 from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.logs.batch import Batch
+from revelation.logs.hindsight import refuse_hindsight
 from revelation.logs.log import Log
 from revelation.logs.policies import known_before
 from revelation.logs.roles import Roles
 from revelation.tables.expressions import Expression
 from revelation.tables.parts import InMemory
-from revelation.tables.table import Table, plain_levels
+from revelation.tables.table import Table, plain_levels, plain_name
 
 MAX_GROUPS = 1_000
 EMPTY = "(empty)"
@@ -67,9 +68,7 @@ def meeting(log: Log[Any, Any], where: str) -> Subset:
 
 def levels(log: Log[Any, Any], by: str | Sequence[str]) -> Iterator[tuple[str, Subset]]:
     """Each group's name and rows, in order. Several keys give a group for each combination."""
-    keys = [by] if isinstance(by, str) else list(by) if isinstance(by, Sequence) else []
-    if not keys or not all(isinstance(key, str) for key in keys):
-        raise InputError(f"by is a column, an expression or a list of those, not {by!r}.")
+    keys = _keys(by)
     labelled = log.parts.map(partial(_labelled, log.roles, keys))
     names = labelled.sum(_names, lambda a, b: _first_spellings(pl.concat([a, b])))
     if len(names) > MAX_GROUPS:
@@ -81,6 +80,26 @@ def levels(log: Log[Any, Any], by: str | Sequence[str]) -> Iterator[tuple[str, S
     order = pl.col("name").cast(pl.Float64, strict=False), "level"
     ordered = names.sort(order, nulls_last=True).rows()
     return ((name, _subset(log, marked, level, columns)) for level, name in ordered)
+
+
+def splits_clusters(log: Log[Any, Any], by: str | Sequence[str] | None, where: str | None) -> bool:
+    """Whether most clusters that have several rows would be split between groups."""
+    keys = [*([] if by is None else _keys(by)), *filter(None, [where])]
+
+    def counted(part: Batch) -> Array:
+        labels = _labelled(log.roles, keys, part)[1].with_columns(cluster=part.cluster)
+        each = labels.group_by("cluster").agg(pl.len(), pl.n_unique("level"))
+        return np.array([(each["level"] > 1).sum(), (each["len"] > 1).sum()])
+
+    split, several = log.parts.sum(counted) if keys else (0, 0)
+    return bool(2 * split > several)
+
+
+def _keys(by: Any) -> list[str]:
+    keys = [by] if isinstance(by, str) else list(by) if isinstance(by, Sequence) else []
+    if not keys or not all(isinstance(key, str) for key in keys):
+        raise InputError(f"by is a column, an expression or a list of those, not {by!r}.")
+    return keys
 
 
 def named_by(by: str | Sequence[str] | None) -> str | None:
@@ -167,4 +186,10 @@ def _columns(log: Log[Any, Any], texts: list[str], what: str) -> frozenset[str]:
         each = (_own_names(part.table, log.roles, text, what).values() for text in texts)
         return frozenset().union(*each)
 
-    return log.parts.sum(used, frozenset.union)
+    columns = log.parts.sum(used, frozenset.union)
+    features = set(map(plain_name, log.roles.features))
+    others = sorted(name for name in columns if plain_name(name) not in features)
+    if log.roles.bought:
+        advice = "Choose customers by what was known before the offer."
+        refuse_hindsight(log.parts.map(lambda part: part.table), log.roles, others, what, advice)
+    return columns

@@ -133,8 +133,8 @@ class Netted(NamedTuple):
     ends: tuple[tuple[Any, ...], ...]
     #: The probability that both take the same action.
     agreed: Term
-    #: Doubt that both choices still carry, and that cancels: in revealed bounds, and in sharp ones.
-    cancelled: tuple[Term, Term] = (0.0, 0.0)
+    #: For each end, doubt that both still carry and that cancels: revealed, and then sharp.
+    cancelled: tuple[tuple[Term, Term], ...] = ((0.0, 0.0),)
 
 
 class Revelation(Kind, ABC, Generic[B, C]):

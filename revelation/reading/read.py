@@ -167,7 +167,9 @@ def read_log(
         return kind.read(roles, partitions(source, roles.group, spelling))
     table = read_table(source, kind.columns(roles), **spelling)
     if not len(table):
-        raise InputError("The log is empty: it has no rows.")
+        raise InputError(
+            "The log is empty: it has no rows. Check the export, and any filter on it."
+        )
     return kind.read(roles, InMemory(table))
 
 

@@ -85,7 +85,10 @@ def read_vowpal(source: Any, format: str, encoding: str | None, roles: Roles) ->
         raise InputError(f"{path.name} could not be read: {error}") from error
     decisions = [decision for decision in found if decision]
     if not decisions:
-        raise InputError(f"{path.name} holds no example with an action, a cost and a probability.")
+        raise InputError(
+            f"{path.name} holds no example with an action, a cost and a probability. "
+            "Give a file of labelled examples, and check its format."
+        )
     log = _log(decisions, roles)
     if skipped := len(found) - len(decisions):
         note = f"{skipped:,} of {len(found):,} examples have no outcome, and are left out."

@@ -161,7 +161,8 @@ class Market:
         values, tariff = self.logged[0], self.tariff
         edges = (values[1:] + values[:-1]) / 2
         if len(values) > POINTS:
-            even = np.linspace(*np.clip(self.span, values[0], values[-1]), POINTS + 1)[1:-1]
+            first, last = np.clip(self.span, values[0], values[-1])
+            even = np.linspace(first, last, POINTS + 1)[1:-1]
             edges = np.unique(edges[np.searchsorted(values, even) - 1])
 
         def summed(offers: Offers) -> Array:

@@ -70,7 +70,9 @@ def load(
             found = _late("recommendations").restore(document["recommendation"], result, families)
     if log is not None:
         if fit is None:
-            raise InputError("Only the result of a price log can be given its log again.")
+            raise InputError(
+                "Only the result of a price log can be given its log again. Leave out log."
+            )
         log = _late("fits").check_log(fit, log)
     if result is None:
         return fit

@@ -59,7 +59,7 @@ def opened(path: Place) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
     """The document and the draws. Whatever goes wrong in reading them is bad input."""
     name = repr(str(path))
     if not os.path.isfile(os.path.expanduser(path)):
-        raise InputError(f"There is no file {name}.")
+        raise InputError(f"There is no file {name}. Check the path.")
     try:
         with open(os.path.expanduser(path), "rb") as file:
             # h5netcdf prints a traceback as it discards a file whose root it failed to read.
@@ -67,7 +67,10 @@ def opened(path: Place) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
                 dict(root.attrs)
             tree = xr.load_datatree(file, engine="h5netcdf", phony_dims="sort", decode_times=False)
         if tree.attrs.get("format") != "revelation":
-            raise InputError(f"{name} is a netCDF file, but not one that revelation saved.")
+            raise InputError(
+                f"{name} is a netCDF file, but not one that revelation saved. "
+                "Give a file from save or --save."
+            )
         if tree.attrs["format_version"] > VERSION:
             raise InputError(
                 f"{name} has format version {tree.attrs['format_version']}, and this release "

@@ -32,7 +32,9 @@ def dump(result: Any) -> dict[str, Any]:
     """The table as Parquet, and the keywords of `read_log`."""
     log = getattr(result, "log", None)
     if log is None or not isinstance(log.revelation, Valuations):
-        raise InputError("Rows can be saved only with a result that holds a price log.")
+        raise InputError(
+            "Rows can be saved only with a result that holds a price log. Leave out rows."
+        )
     table, roles, parquet = log.in_memory("Saving the rows").table, log.roles, io.BytesIO()
     table.frame.write_parquet(parquet)
     return {

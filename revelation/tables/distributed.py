@@ -45,7 +45,7 @@ class Distributed(Generic[Part]):
             level = [join(*level[at : at + _FAN_IN]) for at in range(0, len(level), _FAN_IN)]
         for total in level[0].compute():
             return total
-        raise InputError("The log has no rows.")
+        raise InputError("The log has no rows. Check the frame, and any filter on it.")
 
 
 def partitions(frame: Any, group: str | None, reading: Mapping[str, Any]) -> Distributed[Table]:

@@ -64,7 +64,10 @@ class Expression:
     @lru_cache(maxsize=256)  # Each pass over a log asks again, and a database is slow to open.
     def parse(cls, text: str, label: str) -> Expression:
         if len(text) > MAX_LENGTH:
-            raise InputError(f"{label} has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
+            raise InputError(
+                f"{label} has {len(text):,} characters; the limit is {MAX_LENGTH:,}. "
+                "Compute it as a column of the log instead."
+            )
         with _database(f"{label} does not parse: {text[:200]!r}") as database:
             duckdb.SQLExpression(text)
             tree = database.execute("select json_serialize_sql(?)", [f"select {text}"]).fetchall()

@@ -36,7 +36,10 @@ def feature_names(features: str | Sequence[str] | None) -> tuple[str, ...]:
         raise InputError("features is the name of a column, or a list of such names.")
     names = tuple(dict.fromkeys(listed))
     if len(names) > MAX_FEATURES:
-        raise InputError(f"There are {len(names):,} features; the limit is {MAX_FEATURES}.")
+        raise InputError(
+            f"There are {len(names):,} features; the limit is {MAX_FEATURES}. "
+            "Keep those that the prices were set on, and the most telling others."
+        )
     return names
 
 
@@ -52,7 +55,10 @@ def read_features(
     columns, declared = {}, {table.find(name) for name in categories}
     for name in names:
         if table.find(name) in roles:
-            raise InputError(f"Column {name!r} already has a role in the log, so it is no feature.")
+            raise InputError(
+                f"Column {name!r} already has a role in the log, so it is no feature. "
+                "Take it out of features."
+            )
         column = columns[name] = _feature(table, name, table.find(name) in declared)
         if _is_id(name, column):
             raise InputError(
@@ -96,7 +102,10 @@ def _feature(table: Table, name: str, declared: bool) -> pl.Series:
             return _numbers(table, name)
     column = table.levels(name)
     if (levels := column.n_unique()) > MAX_LEVELS and not _is_id(name, column):
-        raise InputError(f"Feature {name!r} has {levels:,} levels; the limit is {MAX_LEVELS:,}.")
+        raise InputError(
+            f"Feature {name!r} has {levels:,} levels; the limit is {MAX_LEVELS:,}. "
+            "Merge its rare levels, or leave it out."
+        )
     return column
 
 

@@ -99,7 +99,9 @@ def _by_column(source: Any) -> pl.DataFrame:
             raise InputError(f"Column {name!r} cannot be read: {error}.") from error
     if len({len(column) for column in columns}) > 1:
         lengths = ", ".join(f"{column.name!r} has {len(column)}" for column in columns)
-        raise InputError(f"The columns differ in length: {lengths}.")
+        raise InputError(
+            f"The columns differ in length: {lengths}. Give each column a value for every row."
+        )
     names = _distinct([column.name for column in columns])
     return pl.DataFrame([column.alias(name) for column, name in zip(columns, names, strict=True)])
 
@@ -128,7 +130,7 @@ def _file(path: Path, wanted: set[str], encoding: str | None) -> Table:
     kind = Path(path.name.lower().removesuffix(".gz")).suffix
     parquet = kind in (".parquet", ".pq") or os.path.isdir(path)
     if not (named_paths(path) if parquet else os.path.exists(path)):
-        raise InputError(f"There is no file {str(path)!r}.")
+        raise InputError(f"There is no file {str(path)!r}. Check the path.")
     try:
         if parquet:
             return Table(read_parquet(path))

@@ -47,9 +47,14 @@ def writable(path: Place, inputs: Iterable[Place | None] = (), suffix: str = "")
             if source.resolve() in target.parents:  # It would be read as a part of the log.
                 raise InputError(f"{str(path)!r} is in a folder that is an input. Write elsewhere.")
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
-            raise InputError(f"{str(path)!r} cannot be written: it is no writable file.")
+            raise InputError(
+                f"{str(path)!r} cannot be written: it is no writable file. Choose another path."
+            )
         if not target.parent.is_dir():
-            raise InputError(f"{str(path)!r} cannot be written: its folder does not exist.")
+            raise InputError(
+                f"{str(path)!r} cannot be written: its folder does not exist. "
+                "Make the folder first."
+            )
         if not target.name.lower().endswith(suffix):
             raise InputError(f"{str(path)!r} must end in {suffix}.")
         TemporaryDirectory(prefix=".", dir=target.parent).cleanup()

@@ -167,3 +167,14 @@ def test_sensitivity_keeps_the_baseline_and_tilts_it_too():
     strength = found.confounding.to_reverse
     at_20, at_10 = 0.2 + 0.3 * 2 / (2 + strength), 0.5 + 0.3 * strength / (2 + strength)
     assert 20 * at_20 == pytest.approx(10 * at_10, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("new", "old", "ends"), [(3, 2, [0, 0.4]), (2, 3, [-0.4, 0]), (4, 2, [0, 0.4])]
+)
+def test_monotone_rewards_tie_two_amounts_in_one_gap(new, old, ends):
+    rows = {"a": [1, 1, 4, 4], "r": [1, 0, 1, 0], "n": [300, 700, 700, 300]}
+    roles = {"action": "a", "reward": "r", "count": "n", "actions": [1, 2, 3, 4]}
+    log = rv.read_log(rows, **roles, revelation="monotone")
+    bounds = rv.evaluate(log, {"new": new}, baseline=old)["new"].lift_bounds
+    assert [bounds.low, bounds.high] == pytest.approx(ends, abs=1e-9)

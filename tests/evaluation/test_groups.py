@@ -103,7 +103,7 @@ def test_a_general_log_has_groups_too(table):
 
 
 def test_numbers_expressions_and_empty_cells_name_groups():
-    rows = {"price": [10, 20] * 60, "bought": [1, 0, 1] * 40, "age": [9.0, 30.0, None] * 40}
+    rows = {"price": [10, 20] * 60, "bought": [1, 0, 1, 1] * 30, "age": [9.0, 30.0, None] * 40}
     log = rv.read_log(rows, **PRICES)
     groups = rv.evaluate(log, 10, by="age")["10"].groups
     assert list(groups) == ["9", "30", "(empty)"]
@@ -157,3 +157,12 @@ def test_a_best_price_that_has_moved_is_said_with_the_latest_period(late):
     if result.latest:
         assert "from 49 before 2026-05-2" in result.notes[0]
         assert 0 < result.latest["up"].lift.lower < 3 < result.latest["up"].lift.upper
+    found = rv.optimize(log, baseline=49, family="plain")
+    assert found.price == (59 if result.latest else 49)
+    assert any("best price has moved" in said for said in found.warnings) == bool(result.latest)
+
+
+def test_a_column_known_only_after_the_sale_chooses_no_group(table):
+    table = table.assign(returned=table.bought * (table.region == "south"))
+    with pytest.raises(rv.InputError, match="known only after the sale"):
+        rv.evaluate(rv.read_log(table, **PRICES, count="n"), 10, by="returned")

@@ -170,4 +170,4 @@ def test_continuous_prices_give_narrow_bounds_and_no_ips():
     assert policy.value.estimate == approx(15, abs=0.6)
     assert policy.estimators["ips"] is None
     assert "vary continuously" in policy.not_computable["ips"]
-    assert "Not computable" in repr(result)
+    assert "Not computable" in repr(result.estimators)

@@ -84,3 +84,10 @@ def test_prices_that_change_between_visits_get_a_note():
     result = rv.evaluate(rv.read_log(visits(keep=False), **ROLES), 60)
     assert result.per_customer is None
     assert "keep each customer at one price" in result.notes[-1]
+
+
+def test_groups_of_visits_have_no_figure_per_customer(returning):
+    result = rv.evaluate(returning, 60, where="visit > 0")
+    assert result.per_customer is None
+    assert "splits most customers' offers" in result.notes[-1]
+    assert rv.evaluate(returning, 60, by="visitor % 2").per_customer["60"].groups["1"].rows == 3_000

@@ -79,10 +79,10 @@ class Demand(Method):
         """A ladder for each flat price, in the log's stored direction."""
         return self.plain((self.tariff.sign * prices).tolist())
 
-    def plain(self, rules: Sequence[float | str]) -> list[Ladder]:
-        """A ladder for each price, or expression in the features."""
+    def plain(self, rules: Sequence[Any]) -> list[Ladder]:
+        """A ladder for each price, or rule of the features alone."""
         rows, only = self._fitted_log.sample.rows, self._fitted_log.sample.complete
-        policies = [Policy(rule if isinstance(rule, str) else f"{rule:g}", rule) for rule in rules]
+        policies = [Policy(f"{rule:g}" if isinstance(rule, float) else "", rule) for rule in rules]
         if only and np.ptp(rows.ends[0]) <= 1e-6 * np.abs(rows.ends[0]).max():
             policies = list(map(self.checked, policies))  # One may be the logging policy.
         return list(self.ladders([Question(p, self._reliance(False, False)) for p in policies]))

@@ -115,7 +115,8 @@ class Method(ABC):
         for option in options.given:
             if option not in self.takes:
                 raise InputError(
-                    f"The option {option!r} does not apply to {log.revelation.called}."
+                    f"The option {option!r} does not apply to {log.revelation.called}. "
+                    "Leave it out."
                 )
         self.log, self.options = log, options
         self.level, self.seed = options.level, options.seed

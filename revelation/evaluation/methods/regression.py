@@ -63,7 +63,7 @@ class Regression(Method):
         self.recorded = bool(self.tally.most_propensity.any())
         for option in ("threshold", "classifier", "schedule"):
             if self.recorded and option in options.given:
-                raise InputError(f"{option} is for a log with no propensities.")
+                raise InputError(f"{option} is for a log with no propensities. Leave it out.")
         if options.classifier is not None:
             check_cells(len(log), size, "A classifier")
             if not hasattr(options.classifier, "predict_proba") or not log.roles.features:

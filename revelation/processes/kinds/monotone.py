@@ -18,7 +18,7 @@ from revelation.logs.rewards import Rewards
 from revelation.logs.roles import Roles
 from revelation.processes.kinds.one_action import OneAction
 from revelation.processes.kinds.unordered import Means
-from revelation.processes.revelation import Revealed, Sharp, Term, Weighted
+from revelation.processes.revelation import Netted, Revealed, Sharp, Term, Weighted
 from revelation.propensities.protocol import ActionSet
 from revelation.tables.moments import Extent
 from revelation.tables.table import Table
@@ -68,6 +68,32 @@ class Monotone(OneAction):
                 moved = mixed(nearest[line], choice.rule)
             ends.append(super().sharp(batch, choice._replace(rule=moved), support, outcomes)[0])
         return sharp._replace(low=ends[0].low, high=ends[1].high), weighted
+
+    def netted(
+        self, batch: Rewards, choice: Choice, baseline: Choice, support: Any, outcomes: Means
+    ) -> Netted:
+        """A greater amount earns no less, and in the same gap it may earn no more."""
+        netted, rules = (
+            super().netted(batch, choice, baseline, support, outcomes),
+            (choice.rule, baseline.rule),
+        )
+        if choice.follows or baseline.follows or not all(isinstance(r, Chosen) for r in rules):
+            return netted
+        own, other = (rule.action for rule in rules)  # type: ignore[union-attr]
+        known, line = (
+            np.maximum(own, other) < len(self.actions),
+            support.allowed.lines(np.arange(len(batch))),
+        )
+        passed = np.pad(np.cumsum(support.allowed.shares > 0, axis=1), [(0, 0), (1, 0)])
+        tied = passed[line, np.maximum(own, other) + 1] == passed[line, np.minimum(own, other)]
+        width = tied * self.width(batch, choice, support, outcomes)
+        first, second = (self.revealed(batch, one) for one in (choice, baseline))
+        overlaps = second.high - first.low, first.high - second.low
+        cancelled = tuple(
+            (ordered * np.maximum(overlap, 0), ordered * width)
+            for overlap, ordered in zip(overlaps, known & [own >= other, own <= other], strict=True)
+        )
+        return netted._replace(cancelled=cancelled)
 
 
 def _either_side(rule: Rule, logged: Array) -> tuple[Array, Array]:

@@ -155,7 +155,8 @@ def stated_logging(
         return (), None
     if len(logging) > MAX_LOGGING_PRICES:
         raise InputError(
-            f"logging has {len(logging):,} prices; the limit is {MAX_LOGGING_PRICES:,}."
+            f"logging has {len(logging):,} prices; the limit is {MAX_LOGGING_PRICES:,}. "
+            "Give the logged price's probability as propensity instead."
         )
     try:
         given = {float(a): p if isinstance(p, str) else float(p) for a, p in logging.items()}
@@ -166,7 +167,10 @@ def stated_logging(
     prices, columns = sorted(given, key=lambda price: sign * price), []
     for price, share in zip(prices, map(given.__getitem__, prices), strict=True):
         if not isinstance(share, str) and not 0 <= share <= 1:
-            raise InputError(f"logging gives price {price:g} {share!r}, which is no probability.")
+            raise InputError(
+                f"logging gives price {price:g} {share!r}, which is no probability. "
+                "Give a number from 0 to 1."
+            )
         columns.append(table.probabilities(share, zero=True) if isinstance(share, str) else [share])
     shares = np.column_stack(np.broadcast_arrays(*columns))
     total = shares.sum(axis=1)

@@ -113,7 +113,10 @@ def _check_wide(roles: Roles, table: Table) -> None:
             "as logging, and no action or event."
         )
     if len(Actions.of(roles.reward)) < len(roles.reward):
-        raise InputError(f"reward names one action twice, among {list(roles.reward)}.")
+        raise InputError(
+            f"reward names one action twice, among {list(roles.reward)}. "
+            "Give each action one column."
+        )
     if table.blank and table.frame.width == len(roles.rewards):
         raise InputError(
             "A row of empty cells could be a gap in the file, or an occasion that revealed no "

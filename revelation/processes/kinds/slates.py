@@ -64,7 +64,10 @@ class Slates(OneAction):
 
     def rows(self, table: Table) -> Ads:
         if self.reward_range[0] < 0:
-            raise InputError("A slot multiplies an ad's reward, so rewards cannot be negative.")
+            raise InputError(
+                "A slot multiplies an ad's reward, so rewards cannot be negative. "
+                "Give the reward before costs."
+            )
         rows, roles = super().rows(table), self.roles
         page = groups(table, str(roles.page), counts_and_clusters(rows, roles))[0]
         slot = table.numbers(str(roles.slot))
@@ -128,7 +131,7 @@ class Slates(OneAction):
         agreed = choice.slot == baseline.slot
         doubt = agreed * float(np.ptp(self.reward_range))
         moved, unknown = choice.slot != batch.slot, np.isnan(outcomes.ratio(choice.slot))
-        return Netted(((choice, baseline),), agreed, (doubt * moved, doubt * unknown))
+        return Netted(((choice, baseline),), agreed, ((doubt * moved, doubt * unknown),))
 
     def why_bounded(self, sharp: Sharp[Average], logging: Any) -> str:
         return (

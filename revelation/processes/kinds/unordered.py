@@ -118,12 +118,18 @@ class Unordered(Revelation[Rewards, Choice]):
             partial(cls.survey, roles), lambda a, b: (a[0] | b[0], a[1] + b[1])
         )
         if extent.least > extent.most:
-            raise InputError("No row of the log reveals a reward.")
+            raise InputError(
+                "No row of the log reveals a reward. "
+                "Check that reward names a column with numbers in it."
+            )
         limits, note = reward_range(roles, extent)
         revelation = cls(roles, all_actions(seen, roles), limits)
         log = Log(revelation, roles, tables.map(revelation.rows), (note,))
         if not log.rows:
-            raise InputError(f"The log has no customers: every {roles.count!r} is 0.")
+            raise InputError(
+                f"The log has no customers: every {roles.count!r} is 0. "
+                "Check that count names the right column."
+            )
         return log
 
     @classmethod
@@ -142,7 +148,10 @@ class Unordered(Revelation[Rewards, Choice]):
                 cells = table.read_numbers(name)[0]
                 outside = ((cells < least) | (cells > most)).fill_null(False)
                 table.refuse(name, outside, f"is outside reward_range, [{least:g}, {most:g}]")
-            raise InputError(f"Some rewards are outside reward_range, [{least:g}, {most:g}].")
+            raise InputError(
+                f"Some rewards are outside reward_range, [{least:g}, {most:g}]. "
+                "Widen it, or leave it out."
+            )
         group = roles.cluster or roles.page
         return {
             "table": table,
@@ -234,12 +243,16 @@ class Unordered(Revelation[Rewards, Choice]):
         if choice.rule is None or baseline.rule is None:
             return super().netted(batch, choice, baseline, support, outcomes)
         rule, agreed = common(choice.rule, baseline.rule, len(batch))
-        revealed, width = self.revealed(batch, Choice(rule)), 0.0
-        if not (choice.follows or baseline.follows):
-            low, high = self.sharp(batch, Choice(rule), support, outcomes)[0].ends
-            width = high.model + high.residual - low.model - low.residual
+        revealed = self.revealed(batch, Choice(rule))
+        follows = choice.follows or baseline.follows
+        width = 0.0 if follows else self.width(batch, Choice(rule), support, outcomes)
         cancelled = agreed * (revealed.high - revealed.low), agreed * width
-        return Netted(((choice, baseline),), agreed, cancelled)
+        return Netted(((choice, baseline),), agreed, (cancelled,))
+
+    def width(self, batch: Rewards, choice: Choice, support: ActionSet, outcomes: Means) -> Term:
+        """Its mean is the distance between the sharp bounds."""
+        low, high = self.sharp(batch, choice, support, outcomes)[0].ends
+        return high.model + high.residual - low.model - low.residual
 
     def _heaviest(self, batch: Rewards, choice: Choice, support: ActionSet, tally: Tally) -> float:
         """The greatest weight that a row could have had, as far as the propensities tell."""

@@ -105,9 +105,15 @@ class Valuations(Revelation[Offers, Priced]):
         revelation = cls(Tariff.of(roles))
         log = Log(revelation, roles, tables.map(revelation._read))
         if not log.sample.customers:
-            raise InputError(f"The log has no customers: every {roles.count!r} is 0.")
+            raise InputError(
+                f"The log has no customers: every {roles.count!r} is 0. "
+                "Check that count names the right column."
+            )
         if not len(log.sample.rows.ends[0]):
-            raise InputError("Every interval is open at both ends, so the log says nothing.")
+            raise InputError(
+                "Every interval is open at both ends, so the log says nothing. "
+                "Check that lower and upper name columns with numbers in them."
+            )
         return log
 
     @classmethod
