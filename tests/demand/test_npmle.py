@@ -8,39 +8,8 @@ from hypothesis import strategies as st
 from sklearn.isotonic import IsotonicRegression
 
 import revelation as rv
+from benchmarks.surveys import survey
 from revelation.demand import npmle
-
-
-def followed_up(first, second, yes_first, yes_second):
-    """The interval that two offers leave."""
-    bids, yes = np.array([first, second], float), np.array([yes_first, yes_second], bool)
-    return {
-        "lower": np.where(yes, bids, -np.inf).max(0),
-        "upper": np.where(yes, np.inf, bids).min(0),
-    }
-
-
-def answers(first, higher, lower, answer):
-    yes = answer.str[0] == "y"
-    return followed_up(first, np.where(yes, higher, lower), yes, answer.str[1] == "y")
-
-
-def survey(folder, name, double):
-    d = pd.read_csv(folder / f"{name}.csv")
-    if name == "carson_sb":
-        d = d.melt("T1", var_name="answer", value_name="n")
-        return rv.read_log(d, price="T1", bought="answer", count="n")
-    if not double:
-        d["yes"] = d["R1"] if "R1" in d else d["answers"].str[0]
-        return rv.read_log(d, price="bid1", bought="yes")
-    if name == "carson_db":
-        d = d.melt(["T1", "TU", "TL"], value_name="n")
-        columns = {**answers(d.T1, d.TU, d.TL, d.variable), "n": d.n}
-    elif name == "naturalpark":
-        columns = {**answers(d.bid1, d.bidh, d.bidl, d.answers), "n": np.ones(len(d))}
-    else:
-        columns = {**followed_up(d.bid1, d.bid2, d.R1, d.R2), "n": np.ones(len(d))}
-    return rv.read_log(columns, lower="lower", upper="upper", count="n")
 
 
 def reference(folder, dataset, method, pattern):

@@ -13,7 +13,7 @@ import polars as pl
 from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.logs.action_policies import Choice
-from revelation.logs.actions import Chosen, Rule, mixed
+from revelation.logs.actions import Chosen, Probabilities, Rule, mixed
 from revelation.logs.rewards import Rewards
 from revelation.logs.roles import Roles
 from revelation.processes.kinds.one_action import OneAction
@@ -73,17 +73,12 @@ class Monotone(OneAction):
         self, batch: Rewards, choice: Choice, baseline: Choice, support: Any, outcomes: Means
     ) -> Netted:
         """A greater amount earns no less, and in the same gap it may earn no more."""
-        netted, rules = (
-            super().netted(batch, choice, baseline, support, outcomes),
-            (choice.rule, baseline.rule),
-        )
-        if choice.follows or baseline.follows or not all(isinstance(r, Chosen) for r in rules):
+        netted = super().netted(batch, choice, baseline, support, outcomes)
+        own, other = (_sure(one.rule, len(batch)) for one in (choice, baseline))
+        if choice.follows or baseline.follows or own is None or other is None:
             return netted
-        own, other = (rule.action for rule in rules)  # type: ignore[union-attr]
-        known, line = (
-            np.maximum(own, other) < len(self.actions),
-            support.allowed.lines(np.arange(len(batch))),
-        )
+        known = np.maximum(own, other) < len(self.actions)
+        line = support.allowed.lines(np.arange(len(batch)))
         passed = np.pad(np.cumsum(support.allowed.shares > 0, axis=1), [(0, 0), (1, 0)])
         tied = passed[line, np.maximum(own, other) + 1] == passed[line, np.minimum(own, other)]
         width = tied * self.width(batch, choice, support, outcomes)
@@ -94,6 +89,13 @@ class Monotone(OneAction):
             for overlap, ordered in zip(overlaps, known & [own >= other, own <= other], strict=True)
         )
         return netted._replace(cancelled=cancelled)
+
+
+def _sure(rule: Rule | None, rows: int) -> Array | None:
+    """Each row's action, unless the rule is random."""
+    if isinstance(rule, Probabilities) and (rule.shares.max(axis=1) == 1).all():
+        return rule.shares.argmax(axis=1)[rule.lines(np.arange(rows))]
+    return rule.action if isinstance(rule, Chosen) else None
 
 
 def _either_side(rule: Rule, logged: Array) -> tuple[Array, Array]:
