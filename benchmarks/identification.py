@@ -35,6 +35,20 @@ def posted_price(count):
     return "bounds {:.2f} to {:.2f}".format(*answer.bounds)
 
 
+def from_table(count):
+    """Every price is logged but the target. The two valuations around it are assumed rare."""
+    prices, target = range(1, count + 1), count // 2
+    logging = {price: 1 / (count - 1) for price in prices if price != target}
+    process = rv.Process.from_types(prices, range(count + 1), logging, lambda p, v: v >= p)
+    sales = {(p, b): count + 1 - p if b else p for p in logging for b in (False, True)}
+    thin = [rv.mean(lambda v, p=p: v == p) <= 1.5 / (count + 1) for p in (target - 1, target)]
+    answer = rv.identify(process, rv.mean(lambda v: v >= target), observed=sales, assume=thin)
+    expected = (count - target + np.array([0.5, 1.5])) / (count + 1)
+    if answer.identified or not np.allclose(answer.bounds, expected):
+        raise SystemExit(f"Expected the bounds {expected}, and got {answer.bounds}.")
+    return "bounds {:.4f} to {:.4f}".format(*answer.bounds)
+
+
 def posterior(count):
     process = rv.processes.posted_price(range(1, count + 1))
     log = process.simulate(np.ones(count + 1) / (count + 1), rows=5000)
@@ -65,7 +79,8 @@ GAP = {10: 0.5, 30: 0.5}
 WORK = {
     "Declare, decide and bound 10 posted prices": lambda: posted_price(10),
     "Declare, decide and bound 200 posted prices": lambda: posted_price(200),
-    "Declare, decide and bound 500 posted prices": lambda: posted_price(500),
+    "Declare, decide and bound 1,000 posted prices": lambda: posted_price(1000),
+    "The same from types and a table, under assumptions": lambda: from_table(1000),
     "Check every proof": proofs,
     "Evaluate 5,000 records of 10 posted prices": lambda: posterior(10),
     "Evaluate 5,000 records of 200 posted prices": lambda: posterior(200),

@@ -33,12 +33,16 @@ class QuestionFlags:
         Default: the logging policy.
     volume
         How many customers, or offers, the total lift is for.
+    max_elasticity
+        Assume that a price rise of 1% never loses more than this many percent of sales. It
+        tightens the bounds at untried prices.
     """
 
     baseline: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
     volume: float | None = None
     by: By = None
     where: Where = None
+    max_elasticity: float | None = None
 
 
 def evaluate(

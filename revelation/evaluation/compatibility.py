@@ -60,11 +60,12 @@ def refuted(sample: Counts, tail: float) -> Inequality | None:
         trials = [
             (every[k], tail / 2 / len(every)) for k in np.flatnonzero(matrix @ sample.rates > 1)
         ]
-        if not trials:
-            return None
-    freedom = len(channel.records) - len(channel.strata)
-    scheffe = ndtr(-np.sqrt(chdtri(max(freedom, 1), tail / 2)))
-    for face, own in [*trials, (most_broken(channel, sample.rates), scheffe)]:
+    if listed is None or len(trials) > 1:  # Several may be broken by more together than alone.
+        freedom = max(len(channel.records) - len(channel.strata), 1)
+        trials.append(
+            (most_broken(channel, sample.rates), ndtr(-np.sqrt(chdtri(freedom, tail / 2))))
+        )
+    for face, own in trials:
         left = sample.mean(sparse([face.weights], len(sample.rates)).toarray()[0])
         if left.estimate > 1 and left.lower(own) > 1 + 1e-9:
             return face.named(channel, left.estimate)

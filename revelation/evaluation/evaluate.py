@@ -32,6 +32,7 @@ def evaluate(
     volume: float | None = None,
     by: str | Sequence[str] | None = None,
     where: str | None = None,
+    max_elasticity: float | None = None,
     level: float = 0.95,
     seed: int = 0,
     family: Families | None = None,
@@ -61,6 +62,9 @@ def evaluate(
             for each level, from the one fit.
         where: A condition on the columns. The answer is then for the rows that meet it, from the
             fit of all of them.
+        max_elasticity: For prices, assume that a rise of 1% never loses more than this many
+            percent of the sales to customers with equal features. It tightens `bounds` and
+            `lift_bounds`, and the value is kept inside them.
         level: The coverage of every interval.
         seed: The same seed gives the same answer.
         family: For prices, a demand family's name, a NumPyro model of your own, or several.
@@ -82,6 +86,7 @@ def evaluate(
     """
     options = Options(
         level=level,
+        max_elasticity=max_elasticity,
         seed=seed,
         family=family,
         prior_scales=prior_scales,
@@ -129,6 +134,10 @@ def _asks_of_demand(log: Log[Any, Any], rules: Sequence[Any], options: Options) 
         return False
     listed = [*log.process.actions, "uniform"]
     unlisted = (isinstance(rule, Real | str) and rule not in listed for rule in rules)
-    return any(unlisted) or not {"family", "prior_scales", "inference", "fit"}.isdisjoint(
-        options.given
-    )
+    return any(unlisted) or not {
+        "family",
+        "prior_scales",
+        "inference",
+        "fit",
+        "max_elasticity",
+    }.isdisjoint(options.given)

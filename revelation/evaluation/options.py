@@ -31,6 +31,7 @@ class Options:
     schedule: str | None = None
     shrinkage: Array | None = None
     switch: Array | None = None
+    max_elasticity: float | None = None
 
     def __post_init__(self) -> None:
         level, seed, folds, threshold = self.level, self.seed, self.folds, self.threshold
@@ -44,6 +45,13 @@ class Options:
             raise InputError(f"threshold must be at least 0 and under 1, not {threshold!r}.")
         if str(self.schedule) not in ("None", "fixed", "adaptive"):
             raise InputError(f"schedule is 'fixed' or 'adaptive', not {self.schedule!r}.")
+        if (cap := self.max_elasticity) is not None:
+            if not isinstance(cap, Real) or isinstance(cap, bool) or not 0 < cap <= 1e6:
+                raise InputError(
+                    "max_elasticity is the greatest size of the elasticity, above 0 and at most "
+                    f"1e6, such as 4, not {cap!r}."
+                )
+            object.__setattr__(self, "max_elasticity", float(cap))
         if self.regressor is not None and self.predictions is not None:
             raise InputError("Give regressor or predictions, not both.")
         object.__setattr__(self, "level", float(level))

@@ -14,14 +14,22 @@ from revelation.arrays import Array
 from revelation.demand import gaps, npmle
 from revelation.demand.outcomes import DemandFit
 from revelation.estimators.estimator import Estimator, Setting
-from revelation.estimators.intervals import Estimate
+from revelation.estimators.intervals import Bounds, Estimate
+from revelation.evaluation.capped import (
+    capped,
+    cut,
+    need_plain_margin,
+    refuse_crossed,
+    refuse_steeper_demand,
+    tightened,
+)
 from revelation.evaluation.checks import policy_dependence
-from revelation.evaluation.difference import DifferencePass
+from revelation.evaluation.difference import Difference, DifferencePass
 from revelation.evaluation.draws import Scores
 from revelation.evaluation.fit import Fit, fitted
 from revelation.evaluation.ladder import Ladder, interval
 from revelation.evaluation.lift import Comparison, corrected
-from revelation.evaluation.methods.method import Account, Method, Value
+from revelation.evaluation.methods.method import Account, Method, Value, Verdict
 from revelation.evaluation.options import Options
 from revelation.evaluation.policy_result import Lift, PolicyResult
 from revelation.evaluation.revealed import Ends
@@ -45,13 +53,16 @@ _SURELY = 0.999
 
 
 class Demand(Method):
-    takes = ("family", "prior_scales", "inference", "fit", "shrinkage", "switch")
+    takes = ("family", "prior_scales", "inference", "fit", "shrinkage", "switch", "max_elasticity")
     name = "demand posterior"
     log: PriceLog
 
     def __init__(self, log: Log[Any, Any], options: Options) -> None:
         super().__init__(with_earnings(price_log(log)), options)
         self._fitted_log, self.tariff = self.log, self.log.revelation.tariff
+        self._tightened: dict[Ladder, tuple[Bounds, Bounds | None]] = {}
+        if options.max_elasticity:
+            need_plain_margin(self.log)
 
     @cached_property
     def fit(self) -> Fit:
@@ -200,6 +211,40 @@ class Demand(Method):
             value = value.reaching(interval(doubts, self.level))
         return value.inside(ladder.revealed_bounds(self.level))
 
+    def values(self, ladders: Sequence[Ladder]) -> list[Value]:
+        values = super().values(ladders)
+        if not self.options.max_elasticity:
+            return values
+        refuse_steeper_demand(self)
+        bounded = [ladder for ladder in ladders if ladder.sharp.unsupported]
+        method = capped(self)
+        for ladder, own in zip(
+            bounded, method.ladders([method.totalled(b.question) for b in bounded]), strict=True
+        ):
+            refuse_crossed(own, self, f"around the prices of {own.question.policy.name!r}")
+            ends, lift = [own.sharp.ends, *self.doubts(own)], None
+            if earned := own.baseline and own.baseline.average:
+                lifts = [(low.less(earned), high.less(earned)) for low, high in ends]
+                lift = tightened(lifts, self.lift_bounds(ladder), self.level)
+            self._tightened[ladder] = tightened(ends, self.verdict(ladder).bounds, self.level), lift
+        return [
+            cut(value, *self._tightened[ladder]) if ladder in bounded else value
+            for ladder, value in zip(ladders, values, strict=True)
+        ]
+
+    def verdict(self, ladder: Ladder) -> Verdict:
+        verdict = super().verdict(ladder)
+        return replace(verdict, bounds=self._tightened.get(ladder, [verdict.bounds])[0])
+
+    def lift_bounds(self, ladder: Ladder) -> Bounds:
+        return self._tightened.get(ladder, (None, None))[1] or super().lift_bounds(ladder)
+
+    def difference(
+        self, questions: Sequence[Question], estimators: Sequence[Estimator] = ()
+    ) -> Difference:
+        method = capped(self) if self.options.max_elasticity else self
+        return Method.difference(method, questions, estimators)
+
     def modelled(
         self, comparison: Comparison, draws: Array, values: Sequence[Value], ends: Sequence[Ends]
     ) -> Comparison:
@@ -251,6 +296,11 @@ class Demand(Method):
             f"also assume that offers were unrelated to what customers would pay{given}.",
             f"also uses a prior on the shape of demand ({self.fit.weights}).",
         )
+        if limit := self.options.max_elasticity:
+            capped_too = (
+                f"{assumptions[1][:-1]}, and that elasticity is nowhere over {limit:g} in size."
+            )
+            assumptions = assumptions[0], capped_too, assumptions[2]
         if self.tariff.earnings:
             assumptions = (
                 f"{assumptions[0]} At another price, a row earns within the range of the logged "
@@ -273,6 +323,7 @@ class Demand(Method):
             "assignment": self.logging.assignment if self.log.roles.price else None,
             "assignment_stated": self.logging.stated,
             "reference": self.logging.reference.feature,
+            **({"max_elasticity": limit} if limit else {}),
         }
         return Account(assumptions, notes, diagnostics)
 

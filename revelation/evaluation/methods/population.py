@@ -93,7 +93,7 @@ class Populations(Method):
     ) -> Iterator[Ladder]:
         for ladder in super().ladders(questions, estimators):
             if (functional := _functional(ladder)).linear is None:
-                revealed = inverted(functional, self._revealed)
+                revealed = inverted(functional, self.revealed)
                 ladder = _Inverted(ladder.question, ladder.terms, ladder.draws, revealed)
             yield ladder
 
@@ -121,7 +121,9 @@ class Populations(Method):
     def verdict(self, ladder: Ladder) -> Verdict:
         answer: Identification = ladder.question.policy.rule
         bounds, notes = (
-            self._sharp(answer.functional).inside(ladder.revealed_bounds(self.level)),
+            self.sharp(answer.functional, self.posterior.masses).inside(
+                ladder.revealed_bounds(self.level)
+            ),
             [],
         )
         channels, blind = self.process.channels, self._blind(answer.functional)
@@ -162,7 +164,12 @@ class Populations(Method):
     def _compared(self, gain: Functional, draws: Array, baseline: Array) -> Comparison:
         if gain.range == (0, 0):
             return Comparison.of_equals(baseline)
-        return Comparison(Lift.from_draws(draws, self.level), self._sharp(gain), draws, baseline)
+        return Comparison(
+            Lift.from_draws(draws, self.level),
+            self.sharp(gain, self.posterior.masses),
+            draws,
+            baseline,
+        )
 
     def _blind(self, functional: Functional) -> set[Hashable]:
         """The contexts whose records, of the actions that they hold, do not identify it."""
@@ -173,9 +180,10 @@ class Populations(Method):
             and any(blind_direction(sample.channel, part[at]) for part in functional.parts.values())
         }
 
-    def _sharp(self, functional: Functional) -> Bounds:
+    def sharp(self, functional: Functional, masses: Mapping[Hashable, Array]) -> Bounds:
+        """`masses` are plausible populations, which only a large process needs."""
         blind = self._blind(functional)
-        plausible = {x: m if x in blind else None for x, m in self.posterior.masses.items()}
+        plausible = {x: m if x in blind else None for x, m in masses.items()}
 
         def of_mean(function: Array) -> Bounds:
             rewards, ends = (
@@ -188,7 +196,7 @@ class Populations(Method):
         bounds = inverted(functional, of_mean) if linear is None else of_mean(floats(linear))
         return bounds if blind else as_point(bounds)
 
-    def _revealed(self, function: Array) -> Bounds:
+    def revealed(self, function: Array) -> Bounds:
         [(_, batch)] = records(self.log).blocks()
         terms = batch.moments(self.log.revelation.cases(function), (0, 0)).averaged()
         return interval([revealed_ends(terms)], self.level)

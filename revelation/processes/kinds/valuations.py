@@ -8,7 +8,7 @@ nearest prices that the customer could have been offered, demand is only known t
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, NamedTuple, Protocol
 
 import numpy as np
@@ -23,6 +23,7 @@ from revelation.logs.policies import Policy
 from revelation.logs.price_policies import Tariff
 from revelation.logs.prices import down, same, up
 from revelation.logs.roles import Roles
+from revelation.processes.kinds.elasticity_cap import ElasticityCap
 from revelation.processes.revelation import (
     ROUNDING,
     End,
@@ -99,6 +100,8 @@ class Silence(NamedTuple, Generic[T]):
 class Valuations(Revelation[Offers, Priced]):
     title = "Price log"
     tariff: Tariff
+    #: An assumption that tightens the sharp bounds.
+    cap: ElasticityCap | None = field(default=None, kw_only=True)
 
     @classmethod
     def read(cls, roles: Roles, tables: Parts[Table]) -> Log[Any, Offers]:
@@ -184,6 +187,13 @@ class Valuations(Revelation[Offers, Priced]):
             tied = ~np.any(
                 [reveals(batch.lower, batch.upper, a) for a in (cheaper, dearer)], (0, 1)
             )
+        if self.cap and support:
+            prices = np.array([choice.price, baseline.price])
+            margins = np.array([choice.margin, baseline.margin]) * ~agreed
+            each = self.cap.netted(prices, margins, tied, support, follows, outcomes)
+            own = [c._replace(follows=follows) for c in (choice, baseline)]
+            ends = ((own[0]._replace(margin=a), own[1]._replace(margin=b)) for a, b in each)
+            return Netted(tuple(ends), agreed)
         least, most = np.sort([choice.margin, baseline.margin], axis=0)
         shared = np.clip(0.0, least, most)
         sign = np.sign(shared * (baseline.price - choice.price))
@@ -205,16 +215,26 @@ class Valuations(Revelation[Offers, Priced]):
         Each other customer sends their margin, or else the `stake`.
         """
         logged, none = support.cell(batch.price), np.zeros(len(batch))
-        stake = choice.margin if stake is None else stake
-        moved = stake * batch.count * ~same(choice.price, batch.price)
+        moved = batch.count * ~same(choice.price, batch.price)
+        outcomes = self.cap and self.cap.model.at(batch)
         return tuple(
             Transfer.of(
                 np.append(logged, support.cell(side.price)),
                 np.append(batch.count, none),
-                np.append(none, moved * np.isfinite(side.price)),
+                np.append(
+                    none, (margin if stake is None else stake) * moved * np.isfinite(side.price)
+                ),
             )
-            for side in low_and_high(choice.margin, *support.nearest(choice.price, follows=True))
+            for side, margin in self._sides(choice, *support.nearest(choice.price, True), outcomes)
         )
+
+    def _sides(
+        self, choice: Priced, below: Side, above: Side, outcomes: Any
+    ) -> list[tuple[Side, Array]]:
+        """For the low end and the high one: the side whose demand gives it, and its margin."""
+        if self.cap:
+            return self.cap.sides(choice.price, choice.margin, below, above, outcomes)
+        return [(side, choice.margin) for side in low_and_high(choice.margin, below, above)]
 
     def sharp(
         self, batch: Offers, choice: Priced, support: PriceSet, outcomes: Demand
@@ -224,14 +244,17 @@ class Valuations(Revelation[Offers, Priced]):
         silent = ~(same(below.price, price) & same(above.price, price))
         kept = same(price, batch.price) & (not batch.intervals)
 
-        low_side, high_side = low_and_high(margin, below, above)
-        low_demand, low_draws = outcomes.read(low_side.price, margin)
+        (low_side, low_margin), (high_side, high_margin) = self._sides(
+            choice, below, above, outcomes
+        )
+        low_demand, low_draws = outcomes.read(low_side.price, low_margin)
         high_demand, high_draws = low_demand, low_draws
         if silent.any():
-            high_demand, high_draws = outcomes.read(high_side.price, margin)
+            high_demand, high_draws = outcomes.read(high_side.price, high_margin)
         limits = margin_range(margin)
-        low = self.end(batch, choice, support, low_side, limits.least, low_demand, outcomes.seen)
-        later = choice._replace(transfers=choice.transfers[1:])
+        first = choice._replace(margin=low_margin)
+        low = self.end(batch, first, support, low_side, limits.least, low_demand, outcomes.seen)
+        later = choice._replace(margin=high_margin, transfers=choice.transfers[1:])
         high = self.end(batch, later, support, high_side, limits.most, high_demand, outcomes.seen)
         low, high = low._replace(posterior=low_draws), high._replace(posterior=high_draws)
         demand = outcomes.read(price)[0] if silent.any() else low_demand
@@ -243,7 +266,7 @@ class Valuations(Revelation[Offers, Priced]):
             below=Extent.of(below.price[silent]),
             above=Extent.of(above.price[silent]),
         )
-        gap = outcomes.gap(choice, below, above, (top, bottom))
+        gap = None if self.cap else outcomes.gap(choice, below, above, (top, bottom))
         sharp = Sharp(low, high, silent, np.abs(margin), kept, silence, gap)
         return sharp, self.weighted(batch, choice, below, demand, outcomes)
 
