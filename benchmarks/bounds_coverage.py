@@ -2,7 +2,7 @@
 
     python -m benchmarks.bounds_coverage
 
-A log that is refused as incompatible counts as a miss at both ends. It takes about five minutes.
+A log that is refused as incompatible counts as a miss at both ends. It takes about three minutes.
 """
 
 from itertools import product
@@ -115,13 +115,13 @@ def rows():
     yield of_process("Vitamin A", *trial(VITAMIN_A), EFFECT, 23_682, 1_000)
     yield of_process("Instrument on the edge", *trial(EDGE), EFFECT, 100, 1_000)
     yield of_process("Instrument on the edge", *trial(EDGE), EFFECT, 10_000, 1_000)
-    yield of_process("The same in 50 contexts", *trial(EDGE, range(50)), EFFECT, 20_000, 300)
+    yield of_process("The same in 50 contexts", *trial(EDGE, range(50)), EFFECT, 20_000, 400)
     yield of_process(
-        "50 different instruments", *drawn(instrument(contexts=range(50))), EFFECT, 20_000, 300
+        "50 different instruments", *drawn(instrument(contexts=range(50))), EFFECT, 20_000, 400
     )
-    yield of_process("100 contexts at a kink", *kink, BOTH, 2_000, 200)
-    yield of_process("100 contexts at a kink", *kink, BOTH, 200_000, 200)
-    yield of_process("100 contexts, unlogged price", *unlogged, 20, 50_000, 300)
+    yield of_process("100 contexts at a kink", *kink, BOTH, 2_000, 400)
+    yield of_process("100 contexts at a kink", *kink, BOTH, 200_000, 400)
+    yield of_process("100 contexts, unlogged price", *unlogged, 20, 50_000, 400)
     yield of_process("Effect on the treated", *trial(ORDINARY), ON_THE_TREATED, 2_000, 150)
     yield of_capped_prices(150)
 

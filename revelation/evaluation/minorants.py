@@ -120,7 +120,8 @@ class Counts:
         random = np.random.default_rng(self._counts.astype(np.int64))
         free = random.standard_normal((_ERRORS, len(smoothed))) * np.sqrt(smoothed)
         errors = free - smoothed * (free @ self._member.T @ self._member)
-        return (np.r_[errors, -errors] / np.sqrt(self._plays @ self._member)).T
+        freedom = np.maximum(self._plays - 1, 1) @ self._member
+        return (np.r_[errors, -errors] / np.sqrt(freedom)).T
 
 
 @lru_cache(maxsize=256)
