@@ -12,7 +12,7 @@ from revelation.arrays import Array
 from revelation.estimators.intervals import Bounds, Mean, bounds_interval
 from revelation.identification.bounds import minorants
 from revelation.processes.cones import TooLarge
-from revelation.processes.functionals import ROUNDING, Functional, Ratios
+from revelation.processes.functionals import Functional, Ratios
 from revelation.processes.records import Channel
 
 #: The work that may go into listing every minorant. Past it, the best one is sought at each of so
@@ -20,6 +20,8 @@ from revelation.processes.records import Channel
 _LISTING, _TRIALS = 500_000, 30
 #: The simulated errors from which the bias of a maximum is measured.
 _ERRORS = 200
+#: A mean under this share of its function's size is 0, but for rounding.
+_ROUNDING = 3e-12
 
 
 @dataclass(frozen=True)
@@ -183,8 +185,8 @@ def inverted(functional: Functional, bounds: Callable[[Array], Bounds]) -> Bound
     def crossing(at: int, slack: float) -> float:
         return functional.least(lambda level: figures(level)[at] <= slack)
 
-    under = -ROUNDING if isinstance(functional, Ratios) else ROUNDING
-    low, high, lower, upper = map(crossing, range(4), [under, ROUNDING] * 2)
+    under = -_ROUNDING if isinstance(functional, Ratios) else _ROUNDING
+    low, high, lower, upper = map(crossing, range(4), [under, _ROUNDING] * 2)
     if low > high:
         low = high = (low + high) / 2
     return Bounds(low, high, min(lower, low), max(upper, high))

@@ -169,8 +169,8 @@ class Result(Displayed):
         """The rungs, why any policy is only bounded, the notes and the assumptions."""
         digits, policies = Reading(self).digits, self.with_baseline
         blocks: list[str | Grid] = [
-            f"Reward per {self.unit}, from {self.rows:,} rows. "
-            f"Brackets hold {100 * self.level:g}% intervals."
+            f"{'Estimates' if self.quantities else f'Reward per {self.unit}'}, from {self.rows:,} "
+            f"rows. Brackets hold {100 * self.level:g}% intervals."
         ]
         if self.logging_value:
             earned = cell(self.logging_value, digits).replace("\n", " ")
@@ -193,6 +193,11 @@ class Result(Displayed):
                 f"{rung}: {text}" for rung, text in zip(_RUNGS, self.assumptions, strict=True)
             ]
         return blocks
+
+    @property
+    def quantities(self) -> list[str]:
+        """The names of a process's means and quantiles, which earn nothing and get no verdict."""
+        return self.diagnostics.get("quantities", [])
 
     @property
     def cautions(self) -> list[str]:

@@ -110,7 +110,9 @@ def _grid(title: str, lines: Sequence[Line], reading: Reading) -> Grid:
     cells: dict[str, Callable[[PolicyResult], str]] = {
         "rows": lambda p: f"{p.rows:,}" if grouped else "-",
         "status": lambda p: p.status if grouped or not lifted else "-",
-        f"per {result.unit}": lambda p: number(p.value.estimate, digits),
+        "estimate" if result.quantities else f"per {result.unit}": lambda p: number(
+            p.value.estimate, digits
+        ),
         "lift": lambda p: number(p.lift.estimate, digits, "+") if p.lift else "-",
         f"{100 * result.level:g}% interval": limits,
         "change": lambda p: "-" if grouped else fraction(p.relative_lift, "+"),

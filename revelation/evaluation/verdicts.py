@@ -45,7 +45,7 @@ class Reading:
     def verdict(self, policy: PolicyResult, group: str | None = None) -> str | None:
         """Against the baseline, where there is one. `policy` may be that of a `group`."""
         lift, bounds, baseline = policy.lift, policy.lift_bounds, self.result.baseline
-        if lift is None:
+        if lift is None or policy.name in self.result.quantities:
             return None
         if lift.lower == lift.upper == 0:
             return SAME
@@ -75,6 +75,8 @@ class Reading:
     @cached_property
     def leader(self) -> PolicyResult:
         """The highest estimate, among the policies that are shown to gain if any is."""
+        if self.result.quantities:  # They are no rivals, so the first that was asked for leads.
+            return self.result[self.result.quantities[0]]
         return max(self.rivals, key=lambda p: (self.verdict(p) == BETTER, p.value.estimate))
 
     def headline(self) -> str:
@@ -91,6 +93,11 @@ class Reading:
 
     def finding(self) -> str:
         leader, several, per = self.leader, len(self.rivals) > 1, f"per {self.result.unit}"
+        if self.result.quantities:
+            if leader.status == "identified":
+                return f"“{leader.name}” is about {self.number(leader.value.estimate)}"
+            lower, upper = map(self.number, (leader.bounds.lower, leader.bounds.upper))
+            return f"The log puts “{leader.name}” between {lower} and {upper}"
         if leader.lift is None:
             about = f"about {self.number(leader.value.estimate)}"
             worth = about if leader.status == "identified" else self.between(leader.value)
@@ -128,7 +135,7 @@ class Reading:
             yield result.assignment
         if leader.status == "bounded":
             yield "The log only bounds that figure: where it lies in the range is an assumption."
-        others = [policy for policy in self.rivals if policy is not leader]
+        others = [p for p in self.rivals if p is not leader and not result.quantities]
         close = [f"“{p.name}”" for p in others if p.value.upper >= leader.value.lower]
         if close:
             rivals = " or ".join(close) if len(close) < 3 else f"{len(close)} other policies"

@@ -305,7 +305,10 @@ class Identification(Typeset):
 
     def _fresh(self, letter: str) -> Iterator[sp.Symbol]:
         """Numbered symbols whose names the user has not taken."""
-        given = [*map(np.ravel, self.functional.parts.values()), *(self.population or {}).values()]
+        given: list[Any] = [
+            *map(np.ravel, self.functional.parts.values()),
+            *(self.population or {}).values(),
+        ]
         symbols = self.process.symbols.union(*(v.free_symbols for values in given for v in values))
         taken = set(map(str, symbols))
         return (sp.Symbol(f"{letter}{at}") for at in count(1) if f"{letter}{at}" not in taken)

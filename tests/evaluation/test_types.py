@@ -109,6 +109,8 @@ def test_conditional_means_and_quantiles_climb_the_ladder(tmp_path):
         assert (figure.lower, figure.upper) == pytest.approx(exact, abs=0.002)
     assert [policy.lift is None for policy in result.policies] == [True, True, True, False]
 
+    rv.report(result, tmp_path / "trial.html")
+    assert "The log puts “treated” between" in (tmp_path / "trial.html").read_text()
     rv.save(result, tmp_path / "trial.nc")
     again = rv.load(tmp_path / "trial.nc")
     assert again.to_dict() == result.to_dict()

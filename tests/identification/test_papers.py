@@ -186,7 +186,9 @@ def test_the_example_of_the_design():
     answer = rv.identify(TRIAL, EFFECT, observed=VITAMIN_A, assume=[rv.mean(defies) <= 0.01])
     assert answer.bounds == pytest.approx((-0.1946, 0.0054), abs=5e-5)
     assert repr(answer).startswith("Assuming mean(defies) ≤ 0.01.")
-    effect = rv.evaluate(TRIAL.log(VITAMIN_A), {"effect": EFFECT})["effect"]
+    result = rv.evaluate(TRIAL.log(VITAMIN_A), {"effect": EFFECT})
+    assert repr(result).startswith("The log puts “effect” between −0.20")
+    effect = result["effect"]
     assert (effect.bounds.low, effect.bounds.high) == pytest.approx(answer.bounds)
     assert -0.205 < effect.bounds.lower < effect.value.lower < effect.value.upper < 0.009
     assert (effect.status, effect.lift) == ("bounded", None)

@@ -240,11 +240,18 @@ class Populations(Method):
             f"{LEVEL:.1%} level.",
             f"Also, the prior on the population: {self.posterior.prior}",
         )
+        asked = [ladder.question.policy for ladder in ladders]
+        quantities = [policy.name for policy in asked if policy.rule.policy is None]
         population = np.stack(list(masses.values()), axis=1)
         return Account(
             assumptions,
             notes,
-            {"draws": DRAWS, "r_hat": self.posterior.r_hat, "compatibility_level": LEVEL},
+            {
+                "draws": DRAWS,
+                "r_hat": self.posterior.r_hat,
+                "compatibility_level": LEVEL,
+                "quantities": quantities,
+            },
             {"population": population.reshape(CHAINS, -1, *population.shape[1:])},
         )
 

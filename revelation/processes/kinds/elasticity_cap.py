@@ -78,7 +78,8 @@ class ElasticityCap:
 
     def _reach(self, price: Array, support: Any, follows: bool, outcomes: Any) -> list[Array]:
         """The least and the greatest demand at the price, by the model at the tried ones."""
-        ends = self.sides(price, np.ones(len(price)), *support.nearest(price, follows), outcomes)
+        below, above = support.nearest(price, follows)
+        ends = self.sides(price, np.ones(len(price)), below, above, outcomes)
         return [factor * outcomes.read(side.price)[0] for side, factor in ends]
 
 

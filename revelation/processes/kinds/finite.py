@@ -169,7 +169,7 @@ def collect(process: Declaration, tally: Iterable[tuple[str, Record, Any]]) -> P
     position = {record: at for at, record in enumerate(process.records)}
     index, counts = [], []
     for place, record, count in tally:
-        if not isinstance(count, Real) or not 0 <= count < MOST_COUNT or count % 1:
+        if not isinstance(count, Real) or not 0 <= float(count) < MOST_COUNT or count % 1:
             raise InputError(f"The count of {place} is {count!r}, not a whole number, 0 or more.")
         if record in position:
             index.append(position[record])
