@@ -17,6 +17,7 @@ from revelation.decisions.policy import ByGroup, group_levels
 from revelation.decisions.pooling import Pooled, pool
 from revelation.errors import InputError
 from revelation.evaluation.methods.demand import Demand
+from revelation.evaluation.sharp import LEAST_SHOWN
 from revelation.logs.batch import Rows, pick
 from revelation.logs.log import Log
 from revelation.logs.offers import Offers
@@ -24,7 +25,9 @@ from revelation.logs.policies import Policy
 from revelation.logs.prices import distinct
 from revelation.logs.selection import EMPTY
 from revelation.processes.kinds.valuations import Priced, PriceLog
+from revelation.propensities.evidence import ENOUGH
 from revelation.propensities.reference import Reference
+from revelation.tables.encoding import quantile_groups
 from revelation.tables.moments import Total
 from revelation.tables.parts import add
 from revelation.tables.table import plain_name
@@ -36,6 +39,8 @@ MAX_CELLS, _MOST_PRICES = 50_000, 24
 _EVEN_ROWS = 50
 #: A group's size is its mean reward, and at least this share of the sd of a row's.
 _LEAST_SIZE = 0.1
+#: Added to each variance as a share of it, since two policies may rest on the very same rows.
+_JITTER = 1e-3
 
 
 def with_feature(log: PriceLog, by: Any, fitted: bool) -> PriceLog:
@@ -109,15 +114,18 @@ class Groups:
 
 
 def _tried(offset: Array, count: Array) -> Array:
+    """Among many offsets, the commonest of each stretch. Those go half by rows, half by length."""
     values, mass, _ = distinct(offset, count)
     if len(values) <= _MOST_PRICES:
         return values[well_tried(mass)]
-    repeated = np.sort(values[np.argsort(-mass, kind="stable")[:_MOST_PRICES]])
-    if mass[np.isin(values, repeated)].sum() > mass.sum() / 2:
-        return repeated[well_tried(mass[np.isin(values, repeated)])]
-    middles = (np.arange(_MOST_PRICES) + 0.5) / _MOST_PRICES
-    grid = np.quantile(values, middles, method="inverted_cdf", weights=mass)
-    return np.unique(rounded(np.unique(grid)))
+    stretch = quantile_groups(
+        mass / mass.sum() + np.gradient(values) / np.ptp(values), _MOST_PRICES
+    )
+    rows = np.bincount(stretch, mass)
+    commonest = np.lexsort((-mass, stretch))[np.unique(stretch, return_index=True)[1]]
+    middle = rounded(np.bincount(stretch, mass * values) / rows).clip(values[0], values[-1])
+    standing = np.where(mass[commonest] >= ENOUGH, values[commonest], middle)
+    return np.unique(standing[well_tried(rows)])
 
 
 def _varies(by: str, reference: Reference, part: Offers) -> bool:
@@ -147,7 +155,7 @@ def _seen(by: str, limits: Limits, part: Offers) -> pl.DataFrame:
     return frame.filter(pl.col("count") > 0).group_by("level", "offset").agg(*totals)
 
 
-class _Terms(NamedTuple):
+class Terms(NamedTuple):
     """Of one policy: for each row, or as means shaped (group, policy)."""
 
     price: Array
@@ -162,6 +170,10 @@ class _Terms(NamedTuple):
     weight: Array
     expected: Array
     noise: Array
+    unseen_noise: Array
+    #: The residual's square, and its sd under the model with the residual's sign.
+    scatter: Array
+    spread: Array
 
 
 @dataclass(frozen=True)
@@ -171,32 +183,30 @@ class Measured:
     pooled: Pooled
     #: The doubly robust estimate, from the group's own rows.
     raw: Array
-    means: _Terms
+    means: Terms
 
 
 def measure(method: Demand, groups: Groups, baseline: Policy | None) -> Measured:
-    job = partial(
-        _summed, method.log.revelation, method.logging, method.outcomes(2), groups, baseline
-    )
+    """The model's error at a price is residual·expected/weight, as in `evaluation.sharp`."""
+    revelation, outcomes = method.log.revelation, method.outcomes(2)
+    job = partial(_summed, revelation, method.logging, outcomes, groups, baseline)
     sums, products = (total.values for total in method.log.parts.sum(job))
     customers = groups.customers[:, None]
-    means = _Terms(*sums / customers)
-    ratio = np.divide(means.expected, means.weight, out=0 * means.weight, where=means.weight > 0)
+    means = Terms(*sums / customers)
+    shown = np.maximum(1 - means.unseen_noise / (means.noise + 1e-300), LEAST_SHOWN)
+    ratio = np.divide(means.expected, means.weight, out=0 * shown, where=means.weight > 0) / shown
     error = ratio * means.residual
 
     # A few rows would give too small a variance by luck, so the model's has a say.
-    seen = np.einsum("gkk->gk", products) / customers
-    excess = (seen * ratio**2).sum(axis=1) / ((means.noise * ratio**2).sum(axis=1) + 1e-300)
+    modelled = np.einsum("gkk->gk", products) / customers
+    excess = (means.scatter * ratio**2).sum(axis=1) / ((modelled * ratio**2).sum(axis=1) + 1e-300)
     trust = groups.customers / (groups.customers + _EVEN_ROWS)
-    row_variance = means.noise * ratio**2 * (1 + trust * (excess - 1))[:, None]
-    row_sd = np.sqrt((means.noise / np.maximum(means.weight / (means.expected + 1e-300), 1)).min(1))
-    size = np.maximum(np.abs(means.model).max(axis=1), _LEAST_SIZE * row_sd) + 1e-150
-    spread = np.sqrt(row_variance * method.fit.design_effect / customers)
-    spread = np.where(spread > 0, spread, 1e3 * size[:, None])
-    scale = np.sqrt(seen * customers) + 1e-150
-    correlation = products / scale[:, :, None] / scale[:, None]
-    np.einsum("gkk->gk", correlation)[:] = 1 + 1e-6
-    noise = correlation * spread[:, :, None] * spread[:, None]
+    factor = (1 + trust * (excess - 1)) * method.fit.design_effect / groups.customers**2
+    noise = factor[:, None, None] * products * ratio[:, :, None] * ratio[:, None]
+    size = np.maximum(np.abs(means.model), _LEAST_SIZE * np.sqrt(modelled)).max(axis=1) + 1e-150
+    # A price that no row measures gets a variance that says so.
+    own = np.einsum("gkk->gk", noise)
+    own += np.where(own > 0, _JITTER * own, size[:, None] ** 2 / _JITTER)
 
     middle = means.price.mean(axis=1, keepdims=True)
     reach = np.maximum(np.abs(middle), np.ptp(means.price, axis=1, keepdims=True)) + 1e-300
@@ -212,7 +222,7 @@ def _summed(
     baseline: Policy | None,
     part: Offers,
 ) -> tuple[Total, Total]:
-    """Each term's total by group and policy, and the residuals' cross products by group."""
+    """Each term's total by group and policy, and the spreads' cross products by group."""
     index, size = groups.index(part), len(groups.levels)
     rules = (groups.policy(np.full(size, at)) for at in range(groups.offsets.shape[1]))
     policies = [*(Policy("a candidate", rule) for rule in rules), *filter(None, [baseline])]
@@ -224,30 +234,37 @@ def _summed(
         terms = np.array(
             [_terms(revelation, batch, pick(c, rows), support, model) for c in choices]
         )
-        residuals = terms[:, _Terms._fields.index("residual")]
+        spreads = terms[:, Terms._fields.index("spread")]
 
         def totals(lines: Sequence[Array]) -> Array:
             return np.transpose([np.bincount(index[rows], batch.count * x, size) for x in lines])
 
-        products = np.stack([totals(residuals * line) for line in residuals], axis=1)
+        products = np.stack([totals(spreads * line) for line in spreads], axis=1)
         return Total(np.array(list(map(totals, terms.swapaxes(0, 1))))), Total(products)
 
     return reduce(add, each(block, part.blocks(), "Summing over groups"))
 
 
-def _terms(revelation: Any, batch: Offers, choice: Priced, support: Any, model: Any) -> _Terms:
+def _terms(revelation: Any, batch: Offers, choice: Priced, support: Any, model: Any) -> Terms:
     sharp = revelation.sharp(batch, choice, support, model)[0]
     low, high = sharp.ends
     middle, doubt = (low.model + high.model) / 2, np.abs(high.model - low.model) / 2
     close = support.close(*support.nearest(choice.price, choice.follows))
-    return _Terms(
+    residual = (low.residual + high.residual) / 2
+    noise = (low.noise + high.noise) / 2
+    # An offer is weighed at one end or the other, unless both are its own price.
+    spread = np.sqrt(noise / (1 + sharp.unsupported)) * np.sign(residual)
+    return Terms(
         price=choice.price,
         model=middle,
         square=middle**2,
         doubt=doubt,
         unsupported=doubt * ~close,
-        residual=(low.residual + high.residual) / 2,
+        residual=residual,
         weight=(low.weight + high.weight) / 2,
         expected=(low.expected + high.expected) / 2,
-        noise=(low.noise + high.noise) / np.where(sharp.unsupported, 4, 2),
+        noise=noise,
+        unseen_noise=(low.unseen_noise + high.unseen_noise) / 2 + 0 * noise,
+        scatter=residual**2,
+        spread=residual if batch.intervals else spread,
     )

@@ -16,7 +16,7 @@ from revelation.tables.moments import Average
 #: right: first for a wider interval, and then for a verdict.
 _DOUBTFUL, _REFUTED = 0.025, 1e-4
 #: Rows that show less than this share of an outcome's variance are scaled up no further.
-_LEAST_SHOWN = 0.02
+LEAST_SHOWN = 0.02
 #: A revealed end takes the place of an estimated one that it beats by so many standard errors.
 _CLEARLY = 3
 
@@ -101,7 +101,7 @@ def residual(end: End[Average]) -> Average:
 
 def magnification(end: End[Average]) -> float:
     """The inverse of the share of an outcome's variance that rows show."""
-    return 1 / max(1 - end.unseen_noise.value / (end.noise.value + 1e-300), _LEAST_SHOWN)
+    return 1 / max(1 - end.unseen_noise.value / (end.noise.value + 1e-300), LEAST_SHOWN)
 
 
 def leverage(end: End[Average], stake: Average) -> float:

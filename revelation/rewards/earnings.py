@@ -4,10 +4,10 @@ Each is a Bayesian linear model, fitted to the rows with that outcome:
 
     reward / s(x) = c + f(t) + z·β + t·z·γ + noise,    t = price / s(x), scaled to [0, 1].
 
-f is a linear spline, z holds the encoded features and some of their products, and s(x) is 1 or the
-customer's usual price, whichever has the greater evidence. Each group of coefficients has a scale
-that is learned (MacKay 1992). Rewards are far from Normal, so the covariance is a sandwich
-(Müller 2013).
+f is a spline that is shrunk towards a parabola, z holds the encoded features and some of their
+products, and s(x) is 1 or the customer's usual price, whichever has the greater evidence. Each
+group of coefficients has a scale that is learned (MacKay 1992). Rewards are far from Normal, so the
+covariance is a sandwich (Müller 2013).
 """
 
 from __future__ import annotations
@@ -31,9 +31,9 @@ from revelation.tables.parts import add
 
 #: The most knots of the spline, and the most columns whose products are taken.
 _KNOTS, _MULTIPLIED = 12, 6
-#: Prior sds, in root mean squares of the reward: of the line c + t, and of one imagined coefficient
-#: in each other group, which keeps a scale that few coefficients inform from collapsing.
-_LINE, _IMAGINED = 10.0, 0.3
+#: Prior sds, in root mean squares of the reward: of the line and the parabola, and of one imagined
+#: coefficient in each other group, which keeps a scale that few inform from collapsing.
+_LINE, _IMAGINED = 10.0, 0.1
 _STEPS, _ROWS = 30, 8_192
 
 
@@ -72,10 +72,12 @@ class Basis:
         return scale, np.column_stack([matrix, matrix[:, first] * matrix[:, second]])
 
     def prices(self, relative: Array) -> Array:
-        """The columns 1 and t, and then a hinge at each inner knot."""
+        """The columns 1 and t; a parabola, drawn straight between the knots; and their hinges."""
         span = np.ptp(self.knots) or abs(self.knots[0]) or 1.0
         t, inner = ((a - self.knots[0]) / span for a in (relative, self.knots[1:-1]))
-        return np.column_stack([np.ones(len(t)), t - 0.5, np.maximum(t[:, None] - inner, 0)])
+        hinges = np.maximum(t[:, None] - inner, 0)
+        parabola = hinges @ (self.knots[2:] - self.knots[:-2]) / span - t * bool(len(inner)) / 2
+        return np.column_stack([np.ones(len(t)), t - 0.5, parabola, hinges])
 
     def terms(self, relative: Array, z: Array) -> Array:
         spline = self.prices(relative)
@@ -83,12 +85,12 @@ class Basis:
 
     @property
     def groups(self) -> Array:
-        """Coefficients with one number share a scale. The line's is 0."""
+        """Coefficients with one number share a scale. That is 0 for the line and the parabola."""
         kinds = [c.feature if isinstance(c, Indicator) else "" for c in self.encoding.columns]
         products = len(self.multiplied) * (len(self.multiplied) + 1) // 2
         of_z = np.append(1 + np.unique(kinds, return_inverse=True)[1], [0] * products).astype(int)
-        of_prices = [0, 0] + [1] * len(self.knots[1:-1])
-        return np.unique(np.r_[of_prices, 2 + 2 * of_z, 3 + 2 * of_z], return_inverse=True)[1]
+        of_prices = [0, 0, 0] + [1] * len(self.knots[1:-1])
+        return np.r_[of_prices, 2 + 2 * of_z, 3 + 2 * of_z]
 
 
 @dataclass(frozen=True, eq=False)
