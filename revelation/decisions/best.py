@@ -102,7 +102,7 @@ def optimize(
         method, own = inquiry.deciding(whole)
     log, today = method.log, _today(method, own.baseline)
     limits = limits.relative_to(method)
-    sale = top_sale(log, method.logging)
+    few, sale = log.represented(_FEW).in_memory("A sample"), top_sale(log, method.logging)
 
     def recommended(chosen: choice.Choice, rules: Any, revise: Any, **more: Any) -> Recommendation:
         result = replace(inquiry, policies=rules).answered(whole)
@@ -124,12 +124,12 @@ def optimize(
         )
 
     if by is not None:
-        table = by_group(method, Groups.of(log, by, limits), terms, today)
+        table = by_group(method, few, Groups.of(log, by, limits), terms, today)
         rules = {f"by {by}": table.choice.policy}
         return recommended(
             table.choice, rules, table.revise, groups=table.rows, frontier=table.frontier
         )
-    few, usual = log.represented(_FEW).in_memory("A sample"), None
+    usual = None
     if personalised:
         _check_comparable(log, method.fit)
         log.parts.sum(limits.refuse_unreferenced)

@@ -12,9 +12,11 @@ from scipy.special import ndtr, ndtri
 
 from revelation.arrays import Array
 from revelation.decisions import frontier
+from revelation.decisions.candidates import Candidates
 from revelation.decisions.choice import NOTABLE, Choice
 from revelation.decisions.groups import Groups, Measured, measure
 from revelation.decisions.limits import Setting
+from revelation.decisions.selection_bias import excess, model_errors
 from revelation.decisions.terms import Terms
 from revelation.estimators.intervals import Bounds, Estimate
 from revelation.evaluation.draws import Stream, in_order_of, normal
@@ -106,7 +108,9 @@ class Table:
     frontier: tuple[frontier.Point, ...]
 
 
-def by_group(method: Demand, groups: Groups, terms: Terms, today: Policy | None) -> Table:
+def by_group(
+    method: Demand, few: Offers, groups: Groups, terms: Terms, today: Policy | None
+) -> Table:
     objective, min_conversion = terms.objective, terms.min_conversion
     log, sales, size = method.log, method.counting_sales(), groups.offsets.shape[1]
     rewards, conversions = (
@@ -141,7 +145,10 @@ def by_group(method: Demand, groups: Groups, terms: Terms, today: Policy | None)
         lift, broken = rewards.contrast(chosen, True) * (counts[0] > 0)[:, None], counts[1] > 0
     raw = np.average((value * rewards.measured.raw).sum(axis=1), weights=groups.customers)
     luck = max(float(raw - rewards.total(value)[0]), 0.0)
-    revise = partial(_pooled, rewards, conversions, value, lift, luck, method.seed)
+    decisive = score + frontier.least_bonus(reached, most, min_conversion or 0.0) * shares
+    fitted = _luck_of_the_fit(method, few, groups, decisive)
+    luck += fitted
+    revise = partial(_pooled, rewards, conversions, value, lift, (luck, fitted), method.seed)
 
     values, sold = np.transpose(rewards.each(value)), np.transpose(conversions.each(value))
     gains = [None] * len(chosen) if lift is None else [*map(rewards.lift, *rewards.each(lift))]
@@ -180,6 +187,20 @@ def _score(measured: Measured, objective: str, size: int) -> Array:
     return low - rivals
 
 
+def _luck_of_the_fit(method: Demand, few: Offers, groups: Groups, score: Array) -> float:
+    """Pooling allows for the luck of a group's own rows. The one fit has errors too, which the
+    choice follows, and which residuals cannot show since it was fitted to them."""
+    index = groups.index(few)
+    prices = groups.limits.prices(few, groups.offsets[index].T)
+    prices = np.where(np.isnan(prices), few.price, prices)
+    table = Candidates.of(method.fit, method.tariff, few, prices, np.inf)
+    errors = model_errors(method.log, table, table.informing, method.seed, pooled=False)
+    present = np.unique(index[few.count > 0])
+    members = (index[:, None] == present) * few.count[:, None]
+    luck = excess(score[:, present], errors @ (members / members.sum(axis=0)))
+    return max(float(np.average(luck, weights=members.sum(axis=0))), 0.0)
+
+
 def _against(groups: Groups, policy: Any, baseline: Policy, revelation: Any, part: Offers) -> Array:
     """By group: the customers whose price would change, and those whom the baseline misprices."""
     today = revelation.choice(part, baseline).price
@@ -193,25 +214,30 @@ def _pooled(
     conversions: Figures,
     value: Array,
     lift: Array | None,
-    luck: float,
+    lucks: tuple[float, float],
     seed: int,
     result: Result,
 ) -> Result:
-    """With the groups' pooled figures in place of the one fit's, and the luck off the bounds."""
-    [policy], draws = result.policies, dict(result.draws)
+    """With the groups' pooled figures in place of the one fit's, and the luck taken off.
 
-    def drawn(name: str, mean: float, sd: float) -> Array:
-        scores = in_order_of(normal(seed, Stream.SELECTION), draws[name].ravel())
-        draws[name] = (mean + sd * scores).reshape(draws[name].shape)
-        return mean + sd * scores
+    `lucks` are that of the raw figures in all, and the part of it that is the fit's.
+    """
+    [policy], draws, (luck, fitted) = result.policies, dict(result.draws), lucks
+
+    def total(name: str, contrast: Array) -> tuple[float, float]:
+        """No surer than the fit itself is. This also replaces the draws."""
+        (mean, sd), own = rewards.total(contrast), draws[name]
+        mean, sd = (mean - fitted, max(sd, float(own.std()))) if contrast.any() else (0.0, 0.0)
+        scores = in_order_of(normal(seed, Stream.SELECTION), own.ravel())
+        draws[name] = (mean + sd * scores).reshape(own.shape)
+        return mean, sd
 
     def lowered(ends: Bounds) -> Bounds:
         return Bounds(ends.low - luck, ends.high - luck, ends.lower - 2 * luck, ends.upper)
 
-    values = drawn("value", *rewards.total(value))
     policy = replace(
         policy,
-        value=rewards.estimate(*rewards.total(value)),
+        value=rewards.estimate(*total("value", value)),
         conversion=conversions.share(*conversions.total(value)),
         bounds=lowered(policy.bounds),
     )
@@ -219,9 +245,9 @@ def _pooled(
         if result.baseline:
             earned = rewards.estimate(*rewards.total(rewards.contrast(np.full(len(value), -1))))
             result = replace(result, baseline=replace(result.baseline, value=earned))
-        lifts, bounds = drawn("lift", *rewards.total(lift)), policy.lift_bounds
+        gain, bounds = rewards.lift(*total("lift", lift)), policy.lift_bounds
         bounds = lowered(bounds) if bounds and lift.any() else bounds
-        compared = Comparison(rewards.lift(*rewards.total(lift)), bounds, lifts, values - lifts)
+        compared = Comparison(gain, bounds, draws["lift"], draws["value"] - draws["lift"])
         policy = compared.given_to(policy, result.baseline_value, result.volume, result.level)
     diagnostics = {**result.diagnostics, "winners_curse": {policy.name: luck}}
     return replace(result, policies=(policy,), draws=draws, diagnostics=diagnostics)

@@ -18,6 +18,7 @@ from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from revelation.arrays import Array
 from revelation.logs.log import Log, design_effect
@@ -50,10 +51,10 @@ class Basis:
 
     @classmethod
     def learn(cls, rows: Offers, weight: Array, logging: PriceLogging, relative: bool) -> Basis:
-        encoding = Encoding.learn(
-            logging.usable(rows.features), weight, rows.price, logging.summary
-        )
-        basis = cls(encoding, np.zeros(0, int), np.zeros(0), logging if relative else None)
+        scaling = logging if relative else None
+        features = _scaled(rows, scaling)[1].drop(filter(None, [logging.made_from_price]))
+        encoding = Encoding.learn(features, weight, rows.price, logging.summary)
+        basis = cls(encoding, np.zeros(0, int), np.zeros(0), scaling)
         scale, matrix = basis.customers(rows)
         sold = weight * rows.bought + 1e-300
         relevance = np.abs((sold * standardised(rows.earned / scale, sold)) @ matrix).round(6)
@@ -65,10 +66,9 @@ class Basis:
 
     def customers(self, rows: Offers) -> tuple[Array, Array]:
         """s(x) and z."""
-        matrix = self.encoding.matrix(rows.features, len(rows))
+        scale, features = _scaled(rows, self.logging)
+        matrix = self.encoding.matrix(features, len(rows))
         first, second = (self.multiplied[at] for at in np.triu_indices(len(self.multiplied)))
-        usual = np.abs(self.logging.usual(rows)) if self.logging else np.ones(len(rows))
-        scale = np.where(usual > 0, usual, 1.0)
         return scale, np.column_stack([matrix, matrix[:, first] * matrix[:, second]])
 
     def prices(self, relative: Array) -> Array:
@@ -91,6 +91,17 @@ class Basis:
         of_z = np.append(1 + np.unique(kinds, return_inverse=True)[1], [0] * products).astype(int)
         of_prices = [0, 0, 0] + [1] * len(self.knots[1:-1])
         return np.r_[of_prices, 2 + 2 * of_z, 3 + 2 * of_z]
+
+
+def _scaled(rows: Offers, logging: PriceLogging | None) -> tuple[Array, pl.DataFrame]:
+    """s(x); and the features, with each number also in units of s(x), as a cost should be."""
+    if logging is None:
+        return np.ones(len(rows)), rows.features
+    usual = np.abs(logging.usual(rows))
+    scale = np.where(usual > 0, usual, 1.0)
+    numbers = logging.usable(rows.features).select(pl.col(pl.Float64))
+    # No feature's name starts with a space.
+    return scale, rows.features.with_columns((x / scale).alias(f" {x.name}") for x in numbers)
 
 
 @dataclass(frozen=True, eq=False)

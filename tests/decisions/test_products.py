@@ -67,13 +67,26 @@ def test_groups_that_differ_get_their_own_best_and_share_a_conversion(towns):
     assert [row.change for row in found.groups.values()] == [False, True, True]
     rewards = [point.reward.estimate for point in found.frontier]
     assert rewards == sorted(rewards)
-    assert (len(rewards) > 2, rewards[-1]) == (True, found.best.value.estimate)
+    assert len(rewards) > 2
+    assert rewards[-1] == pytest.approx(found.best.value.estimate, abs=found.winners_curse + 1e-9)
     kept = best(log, by="town", min_conversion=0.8)
     assert 0.8 <= kept.best.conversion.estimate < found.frontier[0].conversion.estimate
     assert holds(kept.best.conversion, demand(kept.policy(towns), towns["x"]).mean())
     halves = [log.parts.whole.take(np.arange(at, 3_000, 2)) for at in (0, 1)]
     parted = best(replace(log, parts=Halves(halves), _kept={}), by="town", baseline=15)
     assert parted.table["value"].tolist() == pytest.approx(found.table["value"].tolist(), rel=1e-3)
+
+
+def test_the_logged_prices_are_valued_at_what_they_earned():
+    """Among many prices with uneven rewards, pooling must not move a plain mean."""
+    rng = np.random.default_rng(0)
+    price = rng.choice(np.arange(5.0, 25), 4_000)
+    bought = rng.random(4_000) < 0.6 - price / 60
+    columns = {"price": price, "bought": bought, "x": np.arange(4_000) % 2}
+    columns["paid"] = bought * price * rng.lognormal(0, 1, 4_000)
+    found = best(read(columns, reward="paid", randomised=True), by="x")
+    logged = found.best.value.estimate - found.best.lift.estimate
+    assert logged == pytest.approx(columns["paid"].mean(), rel=0.005)
 
 
 def test_groups_with_a_reference_get_multiples_within_their_limits():
