@@ -106,6 +106,8 @@ def optimize(
 
     def recommended(chosen: choice.Choice, rules: Any, revise: Any, **more: Any) -> Recommendation:
         result = replace(inquiry, policies=rules).answered(whole)
+        if by is not None and where is not None:  # Other groups have no price.
+            result = _without_rules(result)
         deciding = revise(result.deciding)
         if moved:
             diagnostics = {**deciding.diagnostics, "drift": moved.sentence}
@@ -180,6 +182,11 @@ def _limited(method: Demand, policy: PricePolicy, today: Policy | None) -> tuple
 
     floor, ceiling, moved = method.log.parts.sum(counts)
     return ["floor"] * bool(floor) + ["ceiling"] * bool(ceiling), float(moved / method.log.rows)
+
+
+def _without_rules(result: Result) -> Result:
+    each = result.per_customer
+    return replace(result, targets={}, per_customer=each and _without_rules(each))
 
 
 def _too_few(result: Result, wanted: float | None) -> list[str]:

@@ -72,15 +72,18 @@ class Wording:
         found, lift, baseline = self.found, self.found.best.lift, self.found.result.baseline
         if lift is None:
             return f"Charge {self._choice}"
-        today = f"today's price, {baseline.name}" if baseline else "the logged prices"
-        against = baseline.name if baseline else "the logged pricing"
+        today, against = "the logged prices", "the logged pricing"
+        if baseline and baseline.name == "baseline":  # An array or a function has no name.
+            today, against = "today's prices", "today's pricing"
+        elif baseline:
+            today, against = f"today's price, {baseline.name}", baseline.name
         chance = percent(min(max(lift.probability_positive, 0.001), 0.999))
         if lift.lower == lift.upper == 0:
-            return f"Keep {today}: it is the best allowed"
+            return f"Keep {today}: no allowed price is expected to earn more"
         if not found.change:
             return (
                 f"Keep {today}: the best candidate, {self._choice}, earns more with a probability "
-                f"of only {chance}, and a change needs {found.terms.confidence:.0%}"
+                f"of {chance}, and a change needs {found.terms.confidence:.0%}"
             )
         if found.broken:
             faults = " and ".join(_BROKEN[name] for name in found.broken)

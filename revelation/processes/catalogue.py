@@ -74,7 +74,7 @@ def posted_price(
     The valuation is under every price, or equal to one of them. A sale earns price − cost.
     """
     grid, margins = _sales(prices, cost)
-    return PriceList(grid, margins, logging, offer(grid), contexts, number(cost, "cost"))
+    return PriceList(grid, margins, logging, offer(grid), contexts, _less(cost))
 
 
 def double_bounded(
@@ -88,7 +88,7 @@ def double_bounded(
         second = grid.index(price) + (1 if reward[price] else -1)
         return first(price, reward) | first(grid[min(max(second, 0), len(grid) - 1)], reward)
 
-    return PriceList(grid, margins, logging, reveal, contexts, number(cost, "cost"), follow_up=True)
+    return PriceList(grid, margins, logging, reveal, contexts, _less(cost), follow_up=True)
 
 
 def first_price_auction(
@@ -166,3 +166,8 @@ def _bids(bids: Any, value: Any, top_may_tie: bool = False) -> tuple[list[Any], 
     checked = grid[:-1] if top_may_tie else grid
     refuse_ties([surplus[bid] for bid in checked], f"One of the bids equals the value, {value}")
     return grid, surplus
+
+
+def _less(cost: Any) -> str | None:
+    """The margin, as `read_log` takes it."""
+    return f"price - ({float(amount)})" if (amount := number(cost, "cost")) else None

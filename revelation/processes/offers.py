@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,11 @@ from revelation.logs.offers import Offers
 from revelation.logs.prices import same
 from revelation.processes.declaration import MOST_CONTEXTS
 from revelation.processes.kinds.valuations import PriceLog, observe, reveals
+from revelation.processes.price_lists import PriceList
 from revelation.processes.process import Process
 from revelation.processes.rules import MOST_ACTIONS
 from revelation.propensities.claims import SHORTFALL
 from revelation.propensities.prices import price_logging
-
-
-def sales(margins: Sequence[Any]) -> list[list[Any]]:
-    """The reward vectors of a valuation under every price, and then at each in turn."""
-    return [[*margins[:sold], *[0] * (len(margins) - sold)] for sold in range(len(margins) + 1)]
 
 
 def offer(order: Sequence[Any]) -> Callable[[Any, Mapping[Any, Any]], frozenset[Any]]:
@@ -91,16 +88,17 @@ def process_of(log: PriceLog) -> Process:
         shares = totals / customers[:, None]
     amounts = [float(f"{amount:.12g}") for amount in tariff.sign * prices + 0.0]
     actions = [int(amount) if amount.is_integer() else amount for amount in amounts]
-    rewards = sales([float(f"{margin:.12g}") for margin in margins])
+    gains = [float(f"{margin:.12g}") for margin in margins]
+    process = partial(PriceList, actions, gains, margin=log.roles.margin, rising=log.roles.rising)
     if len(shares) == 1:
-        return Process(actions, rewards, shares[0], offer(actions))
+        return process(shares[0], offer(actions), None)
     names = [f"segment {number}" for number in range(1, len(shares) + 1)]
     policy = {
         name: dict(zip(actions, line, strict=True))
         for name, line in zip(names, shares, strict=True)
     }
     contexts = dict(zip(names, customers / customers.sum(), strict=True))
-    return Process(actions, rewards, policy, offer(actions), contexts)
+    return process(policy, offer(actions), contexts)
 
 
 def _as_recorded(log: PriceLog, prices: Array, shares: Array, customers: Array) -> Array:

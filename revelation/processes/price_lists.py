@@ -9,20 +9,24 @@ import numpy as np
 import polars as pl
 
 from revelation.logs.roles import Roles
-from revelation.processes.exact import Number, need_numbers
+from revelation.processes.exact import need_numbers
 from revelation.processes.kinds.finite import ProcessLog, records
 from revelation.processes.kinds.intervals import Intervals
 from revelation.processes.kinds.posted_price import PostedPrice
 from revelation.processes.kinds.valuations import PriceLog
-from revelation.processes.offers import sales
 from revelation.processes.process import Process
 from revelation.processes.rules import Rule
 from revelation.tables.parts import InMemory
 from revelation.tables.table import Table
 
 
+def sales(margins: Sequence[Any]) -> list[list[Any]]:
+    """The reward vectors of a valuation under every price, and then at each in turn."""
+    return [[*margins[:sold], *[0] * (len(margins) - sold)] for sold in range(len(margins) + 1)]
+
+
 class PriceList(Process):
-    """With `follow_up`, the rows of its price logs are intervals."""
+    """`margin` and `rising` are for its price logs, whose rows are intervals with `follow_up`."""
 
     def __init__(
         self,
@@ -31,21 +35,22 @@ class PriceList(Process):
         logging: Any,
         reveal: Callable[..., Any],
         contexts: Any,
-        cost: Number,
+        margin: str | None,
         follow_up: bool = False,
+        rising: bool = False,
     ) -> None:
         super().__init__(prices, sales(margins), logging, reveal, contexts)
-        self._cost, self._follow_up = cost, follow_up
+        self._margin, self._follow_up, self._rising = margin, follow_up, rising
 
     def _redeclared(self, rule: Rule, logging: Any, contexts: Any) -> Process:
-        sale = self._cost, self._follow_up
+        sale = self._margin, self._follow_up, self._rising
         return PriceList(self.actions, self.values[-1], logging, rule.function, contexts, *sale)
 
     def as_prices(self, log: ProcessLog) -> PriceLog:
         """Its columns are `price` and `bought`, or `lower` and `upper`; then any `context`."""
         need_numbers(self.probabilities, "A price log")
         columns: dict[str, Any] = {}
-        roles: dict[str, Any] = {"margin": f"price - ({float(self._cost)})" if self._cost else None}
+        roles: dict[str, Any] = {"margin": self._margin, "rising": self._rising}
         if None not in self.contexts:
             columns["context"] = [str(record.context) for record in self.records]
             roles |= {"features": ("context",), "categories": ("context",)}

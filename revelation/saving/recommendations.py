@@ -48,8 +48,9 @@ def dump(found: Recommendation) -> dict[str, Any]:
 def restore(saved: dict[str, Any], result: Result, families: Sequence[Family]) -> Recommendation:
     terms, groups = Terms(**saved["terms"]), saved["groups"]
     policy = _restore_policy(saved["policy"], terms, result, families)
+    rules = {} if groups and result.where else {result.policies[0].name: policy}
     return Recommendation(
-        result=replace(result, targets={result.policies[0].name: policy, **result.targets}),
+        result=replace(result, targets=rules | dict(result.targets)),
         terms=terms,
         policy=policy,
         flat=saved["flat"] and Setting(**saved["flat"]),

@@ -102,7 +102,8 @@ def test_the_command_writes_the_table(towns, tmp_path, monkeypatch):
     pd.DataFrame(towns).to_csv("log.csv", index=False)
     flags = [f"--{flag}={value}" for flag, value in PLAIN.items()]
     flags += ["--price=price", "--bought=bought", "--by=town", "--output=out.csv"]
+    flags += ["--where=town <> 'Pau'", "--save=found.nc", "--save-rows"]
     assert main(["optimize", "log.csv", *flags, "--report=page.html"]) == 0
     written = pd.read_csv("out.csv")
-    assert written["town"].tolist() == ["Pau", "Ulm", "Zug"]
+    assert written["town"].tolist() == ["Ulm", "Zug"]
     assert set(written["price"]) <= set(PRICES)

@@ -7,6 +7,7 @@ import pytest
 
 import revelation as rv
 from benchmarks import firms
+from revelation.cli.app import main
 from tests.decisions.shops import PLAIN, PRICES, demand, everybody, holds, offers, read
 from tests.evaluation.test_price_cases import table
 from tests.rewards.test_earnings import auctions, log_of, surplus
@@ -33,7 +34,7 @@ def reopened(found, folder):
         (200, {}, 59, True, "Switch to 59: it earns more than 49 with a probability of"),
         (178, {}, 59, False, "Keep today's price, 49: the best candidate, 59, earns more with"),
         (178, {"confidence": 0.2}, 59, True, "Switch to 59"),
-        (120, {}, 49, False, "Keep today's price, 49: it is the best allowed"),
+        (120, {}, 49, False, "Keep today's price, 49: no allowed price is expected"),
         (120, {"floor": 55}, 59, True, "Switch to 59: 49 goes under the floor"),
     ],
 )
@@ -128,7 +129,8 @@ def test_a_loading_that_varies_continuously():
         "price": premium * loading,
         "bought": rng.random(5_000) < renews(loading),
     }
-    found = rv.optimize(read(columns), inference="laplace", family="bending")
+    multiples = np.linspace(1.01, 1.19, 10)
+    found = rv.optimize(read(columns), prices=multiples, inference="laplace", family="bending")
     grid = np.linspace(1, 1.2, 41)
     assert found.multiplier * renews(found.multiplier) > 0.98 * (grid * renews(grid)).max()
 
@@ -187,6 +189,22 @@ def test_returning_visitors_are_priced_by_the_visitor():
     found = best(log, baseline=40)
     assert (found.price, found.change) == (60, True)
     assert holds(found.best.value, 38.9) & holds(found.result.policies[0].value, 9.6)
+
+
+def test_a_log_simulated_from_a_price_logs_process():
+    process = table(*QUARTERS, margin="price - 15").process
+    assert best(process.simulate([0.25] * 4, rows=2_000)).price == 30
+
+
+def test_the_loan_experiment_goes_from_file_to_recommendation(shared_data, capsys):
+    roles = "--price rate --bought tookup --reward grossinterest --randomised-within risk,wave"
+    flags = f"{roles} --by risk --prices 5.99,7.75,9.75,11.75 --family plain --inference laplace"
+    loans = str(shared_data / "karlan_zinman_loans.csv")
+    assert main(["optimize", loans, *flags.split(), "--json"]) == 0
+    found = json.loads(capsys.readouterr().out)
+    # Take-up hardly falls up to each class's standard rate, and low risks were capped near theirs.
+    assert [found["groups"][risk]["price"] for risk in ("LOW", "HIGH")] == [7.75, 11.75]
+    assert found["change"]
 
 
 def test_where_chooses_for_some_customers():

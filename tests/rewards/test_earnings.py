@@ -64,7 +64,10 @@ def test_revenue_as_a_reward_is_revenue_as_a_margin():
     margin = rv.evaluate(read(columns), policies, **PLAIN)
     for ours, theirs in zip(earned.policies, margin.policies, strict=True):
         assert ours.status == theirs.status
-        assert astuple(ours.value) == pytest.approx(astuple(theirs.value), rel=0.02)
+        # Between tried prices the amount may bend, so only there is the interval wider.
+        alike = slice(1 if ours.name == "between" else 3)
+        assert astuple(ours.value)[alike] == pytest.approx(astuple(theirs.value)[alike], rel=0.02)
+    assert earned["between"].value.upper > margin["between"].value.upper
     # A sale at 16 may bring anything from 15 to 20.
     ours, theirs = earned["between"].bounds, margin["between"].bounds
     expected = theirs.low * 15 / 16, theirs.high * 20 / 16
