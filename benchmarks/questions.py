@@ -114,12 +114,32 @@ def visitors(random: np.random.Generator) -> Iterator[Score]:
     yield "visitors: lift per customer", result.deciding["60"].lift, lift, None
 
 
+def periods(random: np.random.Generator) -> Iterator[Score]:
+    """Over 200 days, 49 and 59 earn the same; or 49 is the better at first, and then 59."""
+    days = pd.date_range("2026-01-01", periods=200)
+    cells = pd.MultiIndex.from_product([days, [49, 59]], names=["day", "price"]).to_frame(
+        index=False
+    )
+    moved = np.where(cells.day >= days[random.integers(80, 160)], 0.29, 0.2)
+    for dear, moves in ((0.3 * 49 / 59, False), (moved, True)):
+        sales = random.binomial(50, demand := np.where(cells.price == 49, 0.3, dear))
+        rows = pd.concat([cells.assign(bought=1, n=sales), cells.assign(bought=0, n=50 - sales)])
+        log = rv.read_log(rows, **ROLES, features="day")
+        latest = rv.evaluate(log, 59, baseline=49, family="plain").latest
+        said = Estimate(*[float(latest is not None)] * 3)
+        yield f"periods: said to be {'moving' if moves else 'steady'}", said, moves, None
+        if latest and latest.where and moves:
+            since = (cells.day >= latest.where.split("'")[1]) & (cells.price == 59)
+            yield "periods: latest lift", latest["59"].lift, 59 * demand[since].mean() - 14.7, None
+
+
 #: Each with its share of the repeats.
 MARKETS: dict[Callable[..., Iterator[Score]], float] = {
     two_arms: 1,
     regions: 0.25,
     valuations: 0.4,
-    visitors: 0.4,
+    visitors: 0.3,
+    periods: 0.15,
 }
 
 
@@ -136,7 +156,7 @@ def main(repeats: int = 300) -> None:
         width = None if np.isnan(widths).all() else round(float(np.nanmedian(widths)), 2)
         results[name] = {
             "intervals": len(lines),
-            "coverage": round(covered.mean(), 3),
+            "coverage": round(float(covered.mean()), 3),
             "width": width,
         }
         print(name, results[name])

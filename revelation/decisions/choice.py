@@ -100,7 +100,7 @@ def flat(
     ladders = uniform_ladders(method, limits, offsets)
     bounds = [method.verdict(ladder).bounds for ladder in ladders]
     values = method.values(ladders)
-    conversions = [share for share in method.conversions(ladders)[:-1] if share]
+    conversions = [share for share in method.conversions(ladders, values)[:-1] if share]
     draws = np.array([value.draws for value in values])
     lows = np.array([method.end(ladder, 0, Scores.alone(method.seed)) for ladder in ladders])
     score = _flat_score(table, ladders, bounds, draws, lows, objective)

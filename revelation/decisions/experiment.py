@@ -88,7 +88,10 @@ def design(
         n: p for n, p in charged.items() if offers.intervals or not same(p, offers.price).all()
     }
     if not asked:
-        raise InputError("Every policy keeps the logged prices, so there is nothing to test.")
+        raise InputError(
+            "Every policy keeps the logged prices, so there is nothing to test. "
+            "Give a policy with another price."
+        )
     targets = [Policy(name, now.targets[name]) for name in asked]
     alone = _why_alone(method, targets)
     flat = all(np.ptp(price) == 0 for price in asked.values())

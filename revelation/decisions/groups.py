@@ -87,7 +87,10 @@ class Groups:
         for group in lists.iter_rows(named=True):
             offset, count = np.array(group["offset"]), np.array(group["count"])
             if not (known := np.isfinite(offset)).any():
-                raise InputError(f"The {by} {group['name']!r} has no price to start from.")
+                raise InputError(
+                    f"The {by} {group['name']!r} has no price to start from. "
+                    "Leave it out, or add its rows to the log."
+                )
             wanted = _tried(offset[known], count[known])
             logged.append(wanted[[0, -1]])
             clipped = np.unique(np.clip(wanted, group["least"], group["most"]))

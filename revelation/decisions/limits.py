@@ -82,7 +82,10 @@ class Limits:
         if prices is None:
             return limits
         if len(listed := np.sort(tariff.sign * read_prices(prices))) > MAX_LISTED:
-            raise InputError(f"There are {len(listed)} prices; the limit is {MAX_LISTED}.")
+            raise InputError(
+                f"There are {len(listed)} prices; the limit is {MAX_LISTED}. "
+                "List fewer, or give a floor and a ceiling."
+            )
         return replace(limits, listed=listed)
 
     def relative_to(self, method: Demand, flat: bool = False) -> Limits:
@@ -95,7 +98,10 @@ class Limits:
         least, most = limits.span(log)
         listed = listed[(listed >= down(least)) & (listed <= up(most))]
         if not len(listed):
-            raise InputError("None of the allowed prices lies between the floor and ceiling.")
+            raise InputError(
+                "None of the allowed prices lies between the floor and ceiling. "
+                "Widen the limits, or list other prices."
+            )
         return replace(limits, listed=listed)
 
     @property
@@ -117,7 +123,8 @@ class Limits:
         for row in np.flatnonzero(down(floor) > ceiling)[:1]:
             place = f" in row {row + 1}{offers.table.place}" * bool(self.columns)
             raise InputError(
-                f"The floor, {floor[row]:g}, is above the ceiling, {ceiling[row]:g}{place}."
+                f"The floor, {floor[row]:g}, is above the ceiling, {ceiling[row]:g}{place}. "
+                "Lower the one, or raise the other."
             )
         return (floor, ceiling) if sign > 0 else (-ceiling, -floor)
 
@@ -132,7 +139,8 @@ class Limits:
             for row in np.flatnonzero(barred.all(axis=0))[:1]:
                 raise InputError(
                     "None of the allowed prices lies between the floor and ceiling in row "
-                    f"{row + 1}{offers.table.place}."
+                    f"{row + 1}{offers.table.place}. "
+                    "Widen the limits, or list other prices."
                 )
             least = np.where(barred, np.inf, own).min(axis=0)
             most = np.where(barred, -np.inf, own).max(axis=0)

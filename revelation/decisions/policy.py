@@ -72,7 +72,10 @@ class PricePolicy(ABC):
     def prices(self, table: Table) -> Array:
         """In the user's direction. A price that was logged never counts."""
         if not len(table):
-            raise InputError("There are no customers to price: the table has no rows.")
+            raise InputError(
+                "There are no customers to price: the table has no rows. "
+                "Check the export, and any filter on it."
+            )
         offers = self.unpriced(table)
         self.limits.refuse_unreferenced(offers)
         return self.limits.tariff.sign * self.chosen(offers) + 0.0

@@ -77,7 +77,7 @@ class Sensitivity(Displayed):
         for policy in self.policies:
             if policy.name == name:
                 return policy
-        raise InputError(f"There is no policy named {name!r}.")
+        raise InputError(f"There is no policy named {name!r}. Use a name that evaluate was given.")
 
     def to_dict(self) -> dict[str, Any]:
         """In JSON types, as `--json` prints it."""

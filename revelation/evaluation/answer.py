@@ -13,7 +13,8 @@ from revelation.estimators.estimator import Estimator, Evidence, NotComputable
 from revelation.estimators.intervals import Estimate
 from revelation.evaluation.draws import CHAINS, in_order_of
 from revelation.evaluation.ladder import Ladder
-from revelation.evaluation.methods.method import Method, Value
+from revelation.evaluation.methods.method import Method
+from revelation.evaluation.methods.records import Value
 from revelation.evaluation.policy_result import PolicyResult
 from revelation.evaluation.result import Result
 from revelation.evaluation.sums import Question
@@ -58,7 +59,9 @@ def climbed(
     estimators = [estimator(setting) for estimator in ESTIMATORS]
     ladders = list(method.ladders([*questions, *filter(None, [against])], estimators))
     values, earned = method.values(ladders), method.logging_value(ladders[0])
-    *shares, bought = method.conversions(ladders) if conversion else [None] * (len(ladders) + 1)
+    *shares, bought = (
+        method.conversions(ladders, values) if conversion else [None] * (len(ladders) + 1)
+    )
     results = [
         replace(_result(method, estimators, ladder, value), conversion=share)
         for ladder, value, share in zip(ladders, values, shares, strict=True)

@@ -11,7 +11,7 @@ import numpy as np
 from revelation.errors import InputError
 from revelation.estimators.intervals import Bounds, Estimate
 from revelation.evaluation.ladder import Ladder, interval
-from revelation.evaluation.methods.method import Value
+from revelation.evaluation.methods.records import Value
 from revelation.evaluation.policy_result import Lift
 from revelation.evaluation.revealed import Ends
 from revelation.processes.kinds.elasticity_cap import ElasticityCap

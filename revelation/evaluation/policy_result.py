@@ -60,5 +60,5 @@ class PolicyResult:
     groups: Mapping[str, PolicyResult] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        groups = self.groups and {name: group.to_dict() for name, group in self.groups.items()}
+        groups = {name: group.to_dict() for name, group in (self.groups or {}).items()} or None
         return {**asdict(replace(self, groups=None)), "notes": list(self.notes), "groups": groups}

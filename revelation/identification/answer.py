@@ -288,7 +288,9 @@ class Identification(Typeset):
         else:
             assumed = restricted(assumed, self.process, self.assume)
         if assumed.empty:
-            raise InputError("No population of these types meets all of the assumptions.")
+            raise InputError(
+                "No population of these types meets all of the assumptions. Drop or loosen one."
+            )
         return assumed
 
     def _estimator(self, solved: Callable[..., Sequence[sp.Expr]]) -> Estimator | PlugIn | None:

@@ -50,7 +50,10 @@ class Estimator(Typeset, dict[Record, sp.Expr]):
             for record, value in self.items()
         }
         if any(value.has(sp.zoo, sp.nan) for value in filled.values()):
-            raise InputError(f"The estimator divides by zero at {dict(values)}.")
+            raise InputError(
+                f"The estimator divides by zero at {dict(values)}. "
+                "Give those probabilities values above 0."
+            )
         return Estimator(process, {record: filled[record] for record in process.records})
 
     def apply(self, log: ProcessLog) -> float:

@@ -177,7 +177,10 @@ class Reader:
             return self._from_labels(action_column(read_table({what: given}, ()), what))
         matrix = at_positions(np.atleast_2d(numbers(values, what)), self.part, what)
         if matrix.ndim != 2 or len(matrix) not in (1, rows):
-            raise InputError(f"{what} has shape {values.shape}, but the log has {rows} rows.")
+            raise InputError(
+                f"{what} has shape {values.shape}, but the log has {rows} rows. "
+                "Give one line for each row."
+            )
         labels: Any = self.actions.labels
         if (width := matrix.shape[1]) != len(labels):
             if labels[0] != 0 or not set(labels) <= set(range(width)):
@@ -237,7 +240,9 @@ def numbers(given: Any, what: str) -> Array:
     try:
         return np.asarray(given, dtype=float)
     except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{what} is not an array of numbers: {str(error)[:200]}.") from error
+        raise InputError(
+            f"{what} is not an array of numbers: {str(error)[:200]}. Give numbers only."
+        ) from error
 
 
 def at_positions(matrix: Array, part: Rewards, what: str) -> Array:
@@ -249,7 +254,8 @@ def at_positions(matrix: Array, part: Rewards, what: str) -> Array:
     if len(matrix) != rows or depth <= position.max() or (part.position is None and depth > 1):
         raise InputError(
             f"{what} has shape {matrix.shape}, but the log has {rows} rows "
-            f"and {position.max() + 1} positions."
+            f"and {position.max() + 1} positions. "
+            "Give a line for each row and position."
         )
     return matrix[np.arange(rows), :, position]
 

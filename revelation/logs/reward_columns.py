@@ -45,7 +45,8 @@ def stated(rows: Rewards, logging: Probabilities, actions: Actions) -> Rewards:
         raise InputError(
             f"Row {np.arange(len(rows))[rows.owner][at] + 1}{rows.table.place}: action "
             f"{actions.labels[rows.action[at]]!r} is in the log, but has probability 0 "
-            "under logging."
+            "under logging. "
+            "Correct logging, or leave it out."
         )
     return replace(rows, logging=logging, propensity=propensity)
 

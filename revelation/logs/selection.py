@@ -186,7 +186,7 @@ def _columns(log: Log[Any, Any], texts: list[str], what: str) -> frozenset[str]:
         each = (_own_names(part.table, log.roles, text, what).values() for text in texts)
         return frozenset().union(*each)
 
-    columns = log.parts.sum(used, frozenset.union)
+    columns = log.parts.sum(used, lambda a, b: a | b)
     features = set(map(plain_name, log.roles.features))
     others = sorted(name for name in columns if plain_name(name) not in features)
     if log.roles.bought:

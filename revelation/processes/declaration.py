@@ -242,7 +242,9 @@ class Declaration(Typeset):
         for context in given:
             self.known_context(context)
         for context in self.contexts.keys() - given.keys():
-            raise InputError(f"There is no entry for context {context!r} in {what}.")
+            raise InputError(
+                f"There is no entry for context {context!r} in {what}. Give one for every context."
+            )
         return {context: given[context] for context in self.contexts}
 
     def _by_context(self, given: Any, what: str) -> bool:

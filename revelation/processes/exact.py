@@ -105,7 +105,7 @@ def listed(items: Any, what: str, limit: int) -> tuple[Any, ...]:
         raise InputError(f"The {what} must be a list, not {items!r}.")
     kept = tuple(islice(items.tolist() if hasattr(items, "tolist") else items, limit + 1))
     if not kept:
-        raise InputError(f"The list of {what} is empty.")
+        raise InputError(f"The list of {what} is empty. Give at least one.")
     if len(kept) > limit:
         raise InputError(f"The limit is {limit:,} {what}. Use a coarser grid.")
     return kept
@@ -120,7 +120,7 @@ def labels(items: Any, what: str, limit: int) -> tuple[Any, ...]:
         raise InputError(f"The {what} must be numbers, text or tuples.") from None
     if not distinct:
         twice = next(item for item in names if names.count(item) > 1)
-        raise InputError(f"The list of {what} has {twice!r} twice.")
+        raise InputError(f"The list of {what} has {twice!r} twice. Give each once.")
     return names
 
 

@@ -82,7 +82,10 @@ def tabled(
             yield f"row {first}", match, total
         elif total:
             said = ", ".join(f"{name} = {cell!r}" for name, cell in zip(names, row, strict=True))
-            raise InputError(f"No population could have produced row {first}, with {said}.")
+            raise InputError(
+                f"No population could have produced row {first}, with {said}. "
+                "Correct the row, or the process."
+            )
 
 
 def _flat(value: Any) -> tuple[Any, ...]:
@@ -156,5 +159,7 @@ def _amounts(process: Declaration, observed: Any) -> dict[Record, sp.Expr]:
         amounts[record] = amounts.get(record, 0) + expression(count, "A count")
     need_numbers(amounts.values(), "A table")
     if not amounts:
-        raise InputError("observed has no count above 0.")
+        raise InputError(
+            "observed has no count above 0. Give the number of times that each record was seen."
+        )
     return amounts

@@ -183,7 +183,10 @@ def _by_nuts(
         masses = np.asarray(run.get_samples()["_masses"])
         divergent = float(np.mean(np.asarray(run.get_extra_fields()["diverging"])))
     if not _are_populations(masses):
-        raise InputError("The prior gave probabilities that are negative or do not sum to 1.")
+        raise InputError(
+            "The prior gave probabilities that are negative or do not sum to 1. "
+            "Use a law on the simplex, such as a Dirichlet."
+        )
     if divergent > 0.02:
         raise ConvergenceError(f"{divergent:.0%} of the draws diverged. Use a smoother prior.")
     return Population(masses, r_hat((masses @ watched.T).reshape(*SHAPE, -1)))

@@ -47,7 +47,10 @@ class Strata:
     def learn(cls, log: Log[Any, Ads]) -> Strata:
         slots = log.parts.sum(lambda part: np.unique(part.slot), np.union1d)
         if len(slots) > MAX_SLOTS:
-            raise InputError(f"There are {len(slots):,} different slots; the limit is {MAX_SLOTS}.")
+            raise InputError(
+                f"There are {len(slots):,} different slots; the limit is {MAX_SLOTS}. "
+                "Merge the lower slots into one."
+            )
         times, ads = tally(log).times, len(log.revelation.actions)
         height = log.parts.sum(lambda p: p.by_action(p.count * slots.searchsorted(p.slot), ads))
         height, encoding, tree = height / np.maximum(times, 1), Encoding(()), Cuts()

@@ -166,3 +166,13 @@ def test_a_column_known_only_after_the_sale_chooses_no_group(table):
     table = table.assign(returned=table.bought * (table.region == "south"))
     with pytest.raises(rv.InputError, match="known only after the sale"):
         rv.evaluate(rv.read_log(table, **PRICES, count="n"), 10, by="returned")
+
+
+def test_a_group_of_everybody_has_the_whole_value_past_the_tried_prices_of_a_reward_log():
+    random = np.random.default_rng(0)
+    price = random.choice([10, 12, 14], 3_000)
+    bought = random.random(3_000) < 2 / price
+    table = {"price": price, "bought": bought, "earned": bought * random.lognormal(3, 1, 3_000)}
+    log = rv.read_log({**table, "all": np.ones(3_000)}, **PRICES, reward="earned")
+    whole = rv.evaluate(log, 16, by="all", family="plain")["16"]
+    assert whole.value.lower < whole.groups["1"].value.estimate < whole.value.upper

@@ -74,7 +74,10 @@ class Learner(BaseEstimator, ABC):
         if not isinstance(rows.owner, slice) and not self.takes_sets:
             raise InputError(f"{type(self).__name__} needs one action a row. Use FilterOffsetTree.")
         if (size := np.count_nonzero(tally(log).times)) > MAX_ACTIONS:
-            raise InputError(f"There are {size:,} actions; a learner's limit is {MAX_ACTIONS:,}.")
+            raise InputError(
+                f"There are {size:,} actions; a learner's limit is {MAX_ACTIONS:,}. "
+                "Merge similar actions."
+            )
         self.actions_, self.schema_ = log.revelation.actions, rows.features.schema
         self.encoding_ = Encoding.learn(rows.features, rows.count + 1e-12)
         self.decide_ = self._learn(self._examples(log))

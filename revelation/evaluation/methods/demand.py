@@ -24,12 +24,14 @@ from revelation.evaluation.capped import (
     tightened,
 )
 from revelation.evaluation.checks import policy_dependence
+from revelation.evaluation.conversion import conversions
 from revelation.evaluation.difference import Difference, DifferencePass
 from revelation.evaluation.draws import Scores
 from revelation.evaluation.fit import Fit, fitted
 from revelation.evaluation.ladder import Ladder, interval
 from revelation.evaluation.lift import Comparison, corrected
-from revelation.evaluation.methods.method import Account, Method, Value, Verdict
+from revelation.evaluation.methods.method import Method
+from revelation.evaluation.methods.records import Account, Value, Verdict
 from revelation.evaluation.options import Options
 from revelation.evaluation.policy_result import Lift, PolicyResult
 from revelation.evaluation.revealed import Ends
@@ -41,7 +43,7 @@ from revelation.logs.log import Log, price_log
 from revelation.logs.offers import Offers
 from revelation.logs.policies import Policy
 from revelation.logs.selection import Subset
-from revelation.processes.kinds.valuations import Priced, PriceLog, Valuations
+from revelation.processes.kinds.valuations import PriceLog, Valuations
 from revelation.progress import track
 from revelation.rewards.earnings import with_earnings
 from revelation.tables.parts import add
@@ -130,14 +132,10 @@ class Demand(Method):
             return None
         return self.log.parts.sum(partial(_netted_transfers, job))
 
-    def conversions(self, ladders: Sequence[Ladder]) -> list[Estimate | None]:
-        sales, scores = self.counting_sales(), Scores.alone(self.seed)
-        questions = [sales.totalled(_counting(ladder.question)) for ladder in ladders]
-        counted = list(sales.ladders(questions))
-        return [
-            *(sales.value(one, scores).value for one in counted),
-            sales.logging_value(counted[0]),
-        ]
+    def conversions(
+        self, ladders: Sequence[Ladder], values: Sequence[Value]
+    ) -> list[Estimate | None]:
+        return conversions(self, ladders, values)
 
     def _reliance(self, follows: bool, unseen: bool) -> Reliance:
         """Without the model, only weights can correct for what it misses. They need recorded
@@ -348,14 +346,6 @@ class Demand(Method):
                 f"Rows that share a {roles.cluster} are alike: "
                 f"{fit.design_effect:.3g} rows are worth one independent row."
             )
-
-
-def _counting(question: Question) -> Question:
-    """An array or a function was read once, with its margins."""
-    if not isinstance(rule := question.policy.rule, Priced):
-        return question
-    sales = rule._replace(margin=np.ones(len(rule.price)))
-    return replace(question, policy=replace(question.policy, rule=sales))
 
 
 def _netted_transfers(job: DifferencePass, part: Offers) -> Any:

@@ -26,7 +26,8 @@ from revelation.evaluation.draws import DRAWS, Scores
 from revelation.evaluation.ladder import Ladder
 from revelation.evaluation.lift import CLEARLY
 from revelation.evaluation.methods.demand import Demand
-from revelation.evaluation.methods.method import Method, Value
+from revelation.evaluation.methods.method import Method
+from revelation.evaluation.methods.records import Value
 from revelation.evaluation.value import between, own_error
 from revelation.processes.kinds.valuations import PriceLog
 from revelation.propensities.prices import price_logging
@@ -54,7 +55,7 @@ class Group(Demand):
             shares = self.untried.place(ladder, scores, ladder.sharp.placed)
             place = ndtri(np.clip(shares, 0.5 / DRAWS, 1 - 0.5 / DRAWS))
         own, own_lift = Method.draws(self, _unmodelled(ladder), scores._replace(gap=place))
-        if not self.seen or ladder.question.policy.on_policy:
+        if ladder.question.policy.on_policy:
             return own, own_lift
         model, model_lift = super().draws(ladder, scores)
         trust = self._trust(own, model, ladder)
@@ -65,10 +66,8 @@ class Group(Demand):
         return value, lift - np.median(lift) + np.median(own_lift) + moved
 
     def end(self, ladder: Ladder, at: int, scores: Scores) -> Array:
-        bound = ladder.sharp.ends[at]
-        own = between((bound, bound), _unmodelled(ladder), scores, self.seed)
-        if not self.seen:
-            return own
+        plain = _unmodelled(ladder)
+        own = between((plain.sharp.ends[at],) * 2, plain, scores, self.seed)
         model = super().end(ladder, at, scores)
         return np.clip(_shrunk(own, model, self._trust(own, model, ladder)), *ladder.limits)
 
@@ -86,27 +85,45 @@ class Group(Demand):
         return super().loadings(ladder, ends)._replace(customers=customers)
 
     def _trust(self, own: Array, model: Array, ladder: Ladder) -> float:
-        (least, most), centre = ladder.limits, np.median(model)
-        noise = own.var() - model.var()
-        if noise <= 0:
+        centre, noise = float(np.median(model)), own.var() - model.var()
+        if noise <= 0 or not self.seen:
             return 1.0
-        customers = self.log.sample.customers / self.fit.design_effect
-        hidden = CLEARLY**2 * (centre - least) * (most - centre) / customers
+        hidden = CLEARLY**2 * self._squared_error(centre, ladder)
         bias = hidden + max((np.median(own) - centre) ** 2 - noise, 0.0)
         return float(bias / (bias + noise))
+
+    def _squared_error(self, value: float, ladder: Ladder) -> float:
+        """se², which is greatest where every reward is at an end of the range.
+
+        A few large rewards make that far too great. The logged rewards then give it, but never as
+        less than if all sales earned alike, since a small group may have had hardly any.
+        """
+        (least, most), logged = ladder.limits, ladder.terms.baseline
+        customers = self.log.sample.customers / self.fit.design_effect
+        greatest = (value - least) * (most - value) / customers
+        if not logged:
+            return greatest
+        sale = (logged.sale.value * customers + 1) / (customers + 2)
+        alike = value**2 * (1 - sale) / sale / customers
+        return min(greatest, max(logged.reward.variance, alike))
 
 
 def _shrunk(own: Array, model: Array, trust: float) -> Array:
     """The shape of `own`, with the median and the variance of the module's formula."""
     centre = np.median(model) + trust * (np.median(own) - np.median(model))
-    saved = max(1 - model.var() / (own.var() + 1e-300), 0.0)
-    return centre + (own - np.median(own)) * np.sqrt(1 - (1 - trust) * saved)
+    variance = model.var() + trust * max(own.var() - model.var(), 0.0)
+    return centre + (own - np.median(own)) * np.sqrt(variance / (own.var() + 1e-300))
 
 
 def _unmodelled(ladder: Ladder) -> Ladder:
-    """With no model, a value shares its error with the logged reward itself."""
-    if not (logged := ladder.terms.baseline):
-        return ladder
-    return replace(
-        ladder, terms=ladder.terms._replace(baseline=logged._replace(model=logged.reward))
+    """With no model, a value shares its error with the logged reward itself.
+
+    The prior places it between the ends that demand alone gives, so those have no `slack`.
+    """
+    logged, sharp = ladder.terms.baseline, ladder.sharp_terms
+    low, high = (end._replace(slack=end.slack * 0.0) for end in sharp.ends)
+    terms = ladder.terms._replace(
+        baseline=logged and logged._replace(model=logged.reward),
+        sharp=sharp._replace(low=low, high=high),
     )
+    return replace(ladder, terms=terms)

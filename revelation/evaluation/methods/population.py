@@ -18,7 +18,8 @@ from revelation.evaluation.compatibility import LEVEL, refuse_incompatible
 from revelation.evaluation.draws import CHAINS, DRAWS
 from revelation.evaluation.ladder import Ladder, interval
 from revelation.evaluation.lift import Comparison, as_point
-from revelation.evaluation.methods.method import Account, Method, Value, Verdict
+from revelation.evaluation.methods.method import Method
+from revelation.evaluation.methods.records import Account, Value, Verdict
 from revelation.evaluation.minorants import Counts, inverted, sharp_bounds
 from revelation.evaluation.options import Options
 from revelation.evaluation.policy_result import Lift, PolicyResult

@@ -17,7 +17,8 @@ from revelation.estimators.estimator import Estimator, Setting
 from revelation.estimators.intervals import Mean
 from revelation.evaluation.difference import Difference
 from revelation.evaluation.ladder import Ladder
-from revelation.evaluation.methods.method import Account, Method
+from revelation.evaluation.methods.method import Method
+from revelation.evaluation.methods.records import Account
 from revelation.evaluation.options import Options
 from revelation.evaluation.policy_result import PolicyResult
 from revelation.evaluation.revealed import Bound, Ends

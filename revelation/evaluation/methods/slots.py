@@ -12,7 +12,8 @@ import numpy as np
 from revelation.errors import InputError
 from revelation.estimators.intervals import Estimate, Mean
 from revelation.evaluation.ladder import Ladder
-from revelation.evaluation.methods.method import Account, Method
+from revelation.evaluation.methods.method import Method
+from revelation.evaluation.methods.records import Account
 from revelation.evaluation.policy_result import PolicyResult
 from revelation.evaluation.sums import Question
 from revelation.logs.policies import Policy

@@ -179,7 +179,7 @@ def collect(process: Declaration, tally: Iterable[tuple[str, Record, Any]]) -> P
             why = f"No {process.rule.noun} leads to it" if logged else "Its action is never logged"
             raise InputError(f"No population could have produced {place}, {record}. {why}.")
     if not sum(counts):
-        raise InputError("The log has no records.")
+        raise InputError("The log has no records. Give at least one.")
     return _log(Finite(process), np.array(index), np.array(counts))
 
 
