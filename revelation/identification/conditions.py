@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 import sympy as sp
 
+from revelation.processes.exact import is_zero
+
 
 class Signs:
     """Knows that each of some expressions is a probability, and so not negative."""
@@ -65,5 +67,7 @@ def _primitive(value: sp.Expr) -> sp.Expr:
 def _factors(value: sp.Expr) -> tuple[sp.Expr, list[tuple[sp.Expr, int]]]:
     if not value.free_symbols:
         return value, []
+    if is_zero(value):
+        return sp.S.Zero, []
     constant, above, below = sp.factor_list(sp.together(value), frac=True)
     return constant, [*above, *((factor, -power) for factor, power in below)]

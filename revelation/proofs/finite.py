@@ -61,7 +61,7 @@ def any_logging(actions: Sequence[Hashable]) -> dict[Hashable, sp.Expr]:
 
 def masses(process: Process) -> dict[Hashable, list[sp.Symbol]]:
     """A symbol for the joint probability of each context and reward vector."""
-    return {x: [process.mass(x, v) for v in range(len(process.rewards))] for x in process.contexts}
+    return {x: [process.mass(x, v) for v in range(len(process.types))] for x in process.contexts}
 
 
 def probabilities(process: Process) -> dict[str, sp.Rel]:
@@ -85,4 +85,4 @@ def log_distance(
 
 
 def sizes(process: Process) -> str:
-    return f"{len(process.actions)} actions and {len(process.rewards)} reward vectors"
+    return f"{len(process.actions)} actions and {len(process.types)} {process.rule.noun}s"

@@ -92,6 +92,7 @@ def test_warners_randomised_response(declared):
     warner = share * (1 - share) + q * (1 - q) / (2 * q - 1) ** 2
     assert sp.cancel(answer.estimator.variance([1 - share, share]) - warner) == 0
     assert answer.conditions == (sp.Ne(2 * q - 1, 0),)
+    assert rv.proofs.unbiasedness(survey, rv.mean(lambda member: member)).check()
     assert not rv.identify(survey.subs(q=0.5), rv.mean(lambda member: member)).identified
 
 
