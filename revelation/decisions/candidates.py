@@ -111,12 +111,10 @@ class Candidates:
         """Only the objective "mean" trusts the prior where a price is not supported."""
         if objective != "mean":
             return np.where(self.supported, self.demands[0], self.demands[2])
-        prices, knots = (
-            np.array([self.below, self.price, self.above]),
-            self.fit.posterior.design.knots,
-        )
+        prices, design = np.array([self.below, self.price, self.above]), self.fit.posterior.design
         read = None if self.fit.logging.fixed else self._read
-        return gaps.central(prices, self.demands[1:], knots, read)
+        unit = design.unit(self.offers.features)
+        return gaps.central(prices, self.demands[1:], design.knots, read, unit)
 
     def slack(self, rival: int) -> Array:
         """How much less than `best[rival] − worst` the regret of each price can really be.
@@ -161,15 +159,15 @@ def _base(fit: Fit, tariff: Tariff, offers: Offers, price: Array, margin: Array)
     if not tariff.uses_valuation:
         return 0.0
     # β·∫ D from the price up, by trapezoids between the knots.
-    knots, rows = fit.posterior.design.knots, np.arange(len(offers))
-    at_knots, own = (
-        fit.posterior.demand(offers.features, len(rows), a) for a in (knots[:, None], price)
-    )
-    areas = np.diff(knots)[:, None] * (at_knots[1:] + at_knots[:-1]) / 2
+    posterior, rows = fit.posterior, np.arange(len(offers))
+    knots, unit = posterior.design.knots, posterior.design.unit(offers.features)
+    at_knots = posterior.at_knots(offers.features, len(rows))
+    own = posterior.demand(offers.features, len(rows), price)
+    areas = unit * np.diff(knots)[:, None] * (at_knots[1:] + at_knots[:-1]) / 2
     beyond = np.vstack([np.cumsum(areas[::-1], axis=0)[::-1], 0 * rows])
-    after = np.searchsorted(knots, price).clip(max=len(knots) - 1)
-    first = np.maximum(knots[after] - price, 0) * (own + at_knots[after, rows]) / 2
-    step = np.ptp(knots) / len(knots)
+    after = np.searchsorted(knots, price / unit).clip(max=len(knots) - 1)
+    first = np.maximum(unit * knots[after] - price, 0) * (own + at_knots[after, rows]) / 2
+    step = unit * np.ptp(knots) / len(knots)
     slope = (
         np.array([tariff.margins(offers, line, line + step) for line in price]) - margin
     ) / step

@@ -86,6 +86,7 @@ def _slopes(component: Component, table: Candidates, at: Array) -> Iterator[Arra
     """For each candidate, the gradient of each customer's reward: (customer, parameter)."""
     design, offers = table.fit.posterior.design, table.offers
     runs = list(customers(design, offers.features, len(offers), SHORT))
+    at = at / design.unit(offers.features)
     for price, margin in zip(at, table.margin * np.isfinite(at), strict=True):
         lines = []
         for rows, x in runs:

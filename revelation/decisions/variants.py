@@ -29,7 +29,7 @@ def usual_variants(result: Result) -> Variants:
         return {f"{model} reward model": {"regressor": model} for model in models}
     if result.fit is None:
         return {f"Dirichlet prior of {mass:g}": {"prior": mass} for mass in (0.1, 1.0, 5.0)}
-    from revelation.demand.families import AVERAGED
+    from revelation.demand.families import AVERAGED, FEATURELESS
     from revelation.demand.priors import SCALES
 
     own = settings(result.fit)
@@ -39,7 +39,7 @@ def usual_variants(result: Result) -> Variants:
         scales = {kind: min(max(factor * scale, 1e-6), 100) for kind, scale in scales.items()}
         variants[f"priors {_FACTOR} times {name}"] = {**own, "prior_scales": scales}
     alone = [family.__name__ for family in own["family"]]
-    for family in AVERAGED if log.sample.features.width else ("cliffs", "plain", "dirichlet"):
+    for family in AVERAGED if log.sample.features.width else (*FEATURELESS, "dirichlet"):
         if alone != [family]:
             variants[f"{family} family alone"] = {**own, "family": family}
     # A poor family is what NUTS is slowest on, and its place matters more here than its width.

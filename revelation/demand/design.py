@@ -10,8 +10,12 @@ import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
+from revelation.demand.splits import Split, splits
 from revelation.logs.offers import Offers
-from revelation.logs.prices import distinct, up
+from revelation.logs.prices import distinct, down, up
+from revelation.logs.sample import Sample
+from revelation.propensities.prices import PriceLogging
+from revelation.propensities.reference import Reference
 from revelation.tables.encoding import (
     Encoding,
     Extend,
@@ -47,6 +51,10 @@ _LIGHTEST = 1e-6
 _NEAR_ZERO = 0.1
 #: The closest prices may have a cliff between them, as 9.99 and 10 do, so count as this far apart.
 _LEAST_RANGE = 0.01
+#: How many sizes of round number a grid marks, such as 5, 10 and 50.
+UNITS = 3
+#: The tents in the price that the search for splits allows for.
+_TENTS = 8
 
 
 @jax.tree_util.register_dataclass
@@ -75,12 +83,13 @@ class Customers:
         return _products(self.main) - self.product_means
 
     @property
-    def curves(self) -> jax.Array:
+    def curves(self) -> Array:
         """Smooth shapes of the main numeric columns."""
         columns = len(self.shapes)
         at = (self.linear[..., :columns] - _VALUES[0]) / (_VALUES[1] - _VALUES[0])
-        nearest = jnp.clip(jnp.round(at).astype(int), 0, len(_VALUES) - 1)
-        curves = jnp.asarray(self.shapes)[np.arange(columns), nearest]
+        xp = at.__array_namespace__()
+        nearest = xp.clip(xp.round(at).astype(int), 0, len(_VALUES) - 1)
+        curves = xp.asarray(self.shapes)[np.arange(columns), nearest]
         return curves.reshape(*self.linear.shape[:-1], columns * _SHAPES)
 
     @property
@@ -106,6 +115,9 @@ class Prices:
     centre: Array
     #: The logarithm of the highest logged price over the lowest.
     log_range: Array
+    #: Whether it passes a round price, or reaches one from below, less the share of steps that do.
+    #: It has those two columns for each of `UNITS` sizes of round number.
+    rounds: Array
 
     @property
     def passed(self) -> jax.Array:
@@ -127,6 +139,22 @@ class Design:
     grid: Prices
     #: Every distinct interval end, to give an exactly seen value a width.
     ends: Array
+    #: Each adds a column after the encoding's.
+    splits: tuple[Split, ...] = ()
+    #: The column of which prices were set as multiples, and its median, for rows that lack it.
+    #: The knots, the grid and the ends are then multiples too.
+    reference: tuple[str, float] | None = None
+
+    @classmethod
+    def for_log(cls, sample: Sample[Offers], logging: PriceLogging, design_effect: float) -> Design:
+        """With the features that the logging policy allows and adds, and on its scale of prices."""
+        rows, reference = replace(sample.rows, features=logging.usable(sample.features)), None
+        if (found := logging.reference).feature and found.ratio:
+            listed = sample.features[found.feature]
+            reference = found.feature, float(np.median(listed.filter(listed > 0).to_numpy()))
+            rows = _as_multiples(rows, found, reference)
+        design = cls.learn(rows, sample.weight / design_effect, logging.summary)
+        return replace(design, reference=reference)
 
     @classmethod
     def learn(cls, sample: Offers, weight: Array, extend: Extend | None = None) -> Design:
@@ -151,20 +179,30 @@ class Design:
             linear_groups=tuple(map(list(dict.fromkeys(kinds)).index, kinds)),
             main_count=len(main),
         )
+        found = _splits(replace(template, linear=matrix[row]), weight[row], sample, rank)
+        groups = template.linear_groups
+        groups += tuple(range(len(set(groups)), len(set(groups)) + len(found)))
+        template = replace(template, linear_groups=groups)
         if sample.exact.any() or len(values) == 1:
             step = np.median(np.diff(values)) if len(values) > 1 else abs(values[0]) / 2 or 1.0
             values, mass = np.append(values, values[-1] + step), np.append(mass, 0.0)
         knots = _knots(values, mass)
-        return cls(encoding, template, knots, _grid(knots, values, mass), values)
+        return cls(encoding, template, knots, _grid(knots, values, mass), values, found)
 
     def customers(self, features: pl.DataFrame, rows: int) -> Customers:
-        return replace(self.template, linear=self.encoding.matrix(features, rows))
+        matrix = self.encoding.matrix(features, rows)
+        marks = [split(matrix) for split in self.splits]
+        return replace(self.template, linear=np.column_stack([matrix, *marks]) if marks else matrix)
 
     def scaled(self, price: Array) -> Array:
         return (price - self.knots[0]) / (self.knots[-1] - self.knots[0])
 
+    def unit(self, features: pl.DataFrame) -> Array | float:
+        """What each customer's price is divided by, before anything else here sees it."""
+        return _unit(features, *self.reference) if self.reference else 1.0
+
     def prices(self, price: Array) -> Prices:
-        """An infinite price, which marks an open end, becomes a harmless one."""
+        """Of prices over their `unit`. An infinite one marks an open end, and becomes harmless."""
         finite = np.where(np.isfinite(price), price, self.knots[0])
         return replace(self.grid, scaled=np.clip(self.scaled(finite), -_FARTHEST, _FARTHEST))
 
@@ -181,6 +219,24 @@ def log_prices(price: Array, knots: Array) -> Array:
     """The logarithm of the price, up to a constant, in a form that can pass through zero."""
     low = np.quantile(np.abs(knots[knots != 0]), 0.1, method="lower")
     return np.arcsinh(price / (_NEAR_ZERO * low))
+
+
+def _unit(features: pl.DataFrame, reference: str, median: float) -> Array:
+    listed = features[reference].to_numpy()
+    return np.where(listed > 0, listed, median)
+
+
+def _as_multiples(sample: Offers, reference: Reference, named: tuple[str, float]) -> Offers:
+    """With each end as the multiple that it was before it was rounded."""
+
+    def multiple(price: Array) -> Array:
+        finite = np.isfinite(price)
+        offset = reference.offset(sample.features, np.where(finite, price, 0.0))
+        return np.where(
+            finite & np.isfinite(offset), offset, price / _unit(sample.features, *named)
+        )
+
+    return replace(sample, lower=multiple(sample.lower), upper=multiple(sample.upper))
 
 
 def _screened(
@@ -206,6 +262,17 @@ def _screened(
     # A rare level's column is short, so there is little to gain from its products.
     score *= np.minimum(np.average(matrix[row] ** 2, axis=0, weights=weight) / _COMMON_LEVEL, 1)
     return tuple(sorted(np.argsort(-score, kind="stable")[:MAIN_COLUMNS].tolist()))
+
+
+def _splits(x: Customers, weight: Array, sample: Offers, rank: Array) -> tuple[Split, ...]:
+    """Of the customer at each finite interval end, beyond what smooth terms explain."""
+    ends, row = sample.ends
+    outcome = np.where(sample.exact[row], rank, ends == sample.lower[row])
+    price = np.where(sample.exact[row], 0.5, rank)[:, None]
+    tents = np.maximum(1 - np.abs((_TENTS - 1) * price - np.arange(_TENTS)), 0)
+    slopes = x.main * (price - 0.5), x.main * np.abs(price - 0.5)
+    smooth = np.column_stack([np.ones(len(row)), 3 * tents, x.main, x.curves, x.products, *slopes])
+    return splits(x.main, smooth, outcome, weight)
 
 
 def _products(main: Array) -> Array:
@@ -239,6 +306,16 @@ def _knots(values: Array, mass: Array) -> Array:
     return np.unique(np.append(values[first], values[-1]))
 
 
+def _rounds(knots: Array) -> Array:
+    """The units are the least of 1, 5, 10, 50 and so on that most steps are shorter than."""
+    usual = up(np.median(np.diff(knots)))
+    sizes = 10 ** np.floor(np.log10(usual)) * np.array([1, 5, 10, 50, 100])
+    units = sizes[sizes > usual][:UNITS]
+    passed, reached = np.ceil(down(knots)[:, None] / units), np.floor(up(knots)[:, None] / units)
+    marked = np.diff(np.hstack([passed, reached]), axis=0) > 0
+    return marked - marked.mean(axis=0)
+
+
 def _grid(knots: Array, values: Array, mass: Array) -> Prices:
     steps, span = len(knots) - 1, knots[-1] - knots[0]
     length = min(size for size in _LENGTHS if size >= steps)
@@ -259,4 +336,5 @@ def _grid(knots: Array, values: Array, mass: Array) -> Prices:
         place=padded((np.arange(steps) + 0.5) / steps),
         centre=padded(np.average(passed, axis=0, weights=mass)),
         log_range=np.asarray(np.hypot(np.ptp(log_prices(knots, knots)), _LEAST_RANGE)),
+        rounds=np.pad(_rounds(knots), ((0, length - steps), (0, 0))),
     )

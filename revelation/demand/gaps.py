@@ -13,31 +13,37 @@ multiplied by
     Gamma(c·d, c·d) · LogNormal(0, 0.25) · (the slope's own posterior, over its mean).
 
 Each draw picks a kind of market: the concentration c, and whether valuations heap on round prices.
-One draw serves all customers: drawn for each row, the doubt would average away.
+One draw serves all customers: drawn for each row, the doubt would average away. `bridge`
+draws whole curves from this prior, and `places` gives its law for one policy in closed form.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv, expit, gammaincinv, logit, ndtr, polygamma, softmax
+from scipy.special import betaincinv, expit, gammaincinv, logit, ndtr, polygamma
 
 from revelation.arrays import Array
-from revelation.demand.design import log_prices
+from revelation.demand.design import Design, log_prices
 from revelation.demand.priors import LOG_SLOPE
+from revelation.logs.batch import pick
+from revelation.logs.offers import Offers
 from revelation.logs.prices import down
+from revelation.logs.sample import Sample
 
 #: The kinds of market: smooth, uneven, with a cliff anywhere, and with half of its valuations
 #: rounded to fives or to tens. Each has a chance, a concentration and those two rounded shares.
-_CHANCE = np.array([0.5, 0.23, 0.1, 0.1, 0.07])
+CHANCE = np.array([0.5, 0.23, 0.1, 0.1, 0.07])
 _CONCENTRATION = np.array([200.0, 15.0, 1.5, 20.0, 100.0])
-_ROUNDED = np.array([[0, 0], [0, 0], [0, 0], [0.5, 0], [0, 0.5]])
+ROUNDED = np.array([[0, 0], [0, 0], [0, 0], [0.5, 0], [0, 0.5]])
 #: The sd of the change in the logarithm of a smooth slope, from one gap to the next.
 DRIFT = 0.25
+#: The sd of the move in the log odds of a gap's share, for each unit of its length.
+BEND = 0.25
 #: With more logged prices than this, a family's smoothness says more of its prior than of the log.
-MOST_COMPARED = 12
+_MOST_COMPARED = 12
 #: Among continuously varying prices, the concentration is this many times greater.
 _DENSE = 4
 #: Customers are pooled by where their price lies: at these shares of a gap, or outside any.
@@ -46,7 +52,7 @@ _OVER, _UNDER, _NOWHERE = range(len(_PLACES) + 1, len(_PLACES) + 4)
 _BANDS = 8
 _POOLS = (2, _NOWHERE + 1, _BANDS)
 #: The Normal scores at which each law's quantiles are tabled.
-_SCORES = np.linspace(-4.0, 4.0, 65)
+SCORES = np.linspace(-4.0, 4.0, 65)
 _EDGE = 1e-12
 CELLS = 1_024
 
@@ -72,7 +78,7 @@ class Chance(NamedTuple):
 
     #: Normal scores, which rise with the value.
     score: Array
-    #: From `markets`.
+    #: From `market`.
     kind: Array
     #: The factor on the fall past the last supported price.
     slope: Array
@@ -80,32 +86,85 @@ class Chance(NamedTuple):
     bend: Array
 
 
-def markets(log_price: Array, demand: Array, customers: Array, uniform: Array) -> Array:
-    """Draws of the kind of market, given the demand and the number of customers at some prices.
+def comparable(knots: Array) -> bool:
+    """Whether the slopes between these knots can show how rough the market is."""
+    return 3 <= len(knots) <= _MOST_COMPARED
+
+
+def offered(
+    design: Design, sample: Sample[Offers], design_effect: float, fixed: bool
+) -> Array | None:
+    """The independent customers at each knot, if the slopes between knots can be compared."""
+    knots, (ends, row) = design.knots, sample.rows.ends
+    if fixed or not comparable(knots):
+        return None
+    ends = ends / design.unit(pick(sample.features, row))
+    at = np.searchsorted((knots[1:] + knots[:-1]) / 2, ends)
+    shares = np.bincount(at, sample.weight[row], len(knots)) / sample.weight.sum()
+    return shares * sample.customers / design_effect
+
+
+def chances(knots: Array, demand: Any, customers: Array | None) -> Any:
+    """Of each kind of market, given the demand at the knots, as a NumPy or JAX array.
 
     Under concentration c, the logarithms of two neighbouring gaps' slopes differ with variance
     2·ψ′(c) + DRIFT² + that of sampling. So slopes that agree speak for a smooth market.
     """
-    fall = np.maximum(-np.diff(_logit(demand)), _EDGE)
-    log_slope = np.log(fall / np.diff(log_price))
+    if customers is None:
+        return CHANCE
+    xp = demand.__array_namespace__()
+    fall = xp.maximum(-xp.diff(xp.log(demand + _EDGE) - xp.log(1 - demand + _EDGE)), _EDGE)
+    log_slope = xp.log(fall / np.diff(log_prices(knots, knots)))
     of_logit = 1 / (customers * demand * (1 - demand) + _EDGE)
     of_slope = (of_logit[1:] + of_logit[:-1]) / fall**2
     variance = 2 * polygamma(1, _CONCENTRATION)[:, None] + DRIFT**2 + of_slope[1:] + of_slope[:-1]
-    evidence = -0.5 * (np.diff(log_slope) ** 2 / variance + np.log(variance)).sum(axis=1)
-    return np.searchsorted(np.cumsum(softmax(np.log(_CHANCE) + evidence))[:-1], uniform)
+    evidence = -0.5 * (xp.diff(log_slope) ** 2 / variance + xp.log(variance)).sum(axis=1)
+    weights = CHANCE * xp.exp(evidence - evidence.max())
+    return weights / weights.sum()
+
+
+def market(chances: Any, uniform: Any) -> Any:
+    """The kind of market that each uniform draw picks."""
+    return (uniform[..., None] > chances.cumsum()[:-1]).sum(axis=-1)
+
+
+def concentrations(roughness: float, dense: float = 0.0) -> Array:
+    """c, for each kind of market."""
+    return np.clip(_CONCENTRATION * _DENSE**dense / roughness**2, 0.1, 1e6)
+
+
+def heaps(end: Array, price: Array, far: Array, inner: Array) -> Array:
+    """`Pool.fives` and `Pool.tens`, for prices that lie from `end` towards `far`.
+
+    Tens are multiples of 10 from 10 to 100, of 100 from 100 to 1,000, and so on. So they are the
+    whole numbers on a scale that rises by 9 in each decade, and fives are the halves.
+    """
+    prices = down(np.array([end, price, far]))
+    decade = np.floor(np.log10(np.abs(prices) + 1e-150))
+    decade = np.maximum(decade, lowest := decade.max(axis=0) - 1)
+    scale = np.sign(prices) * 9 * (decade - lowest) + prices / 10**decade
+    even = np.multiply.outer([2, 1], scale)
+    passed, between = np.abs(np.ceil(even[:, 1:]) - np.ceil(even[:, :1])).swapaxes(0, 1)
+    share = np.abs(price - end) / np.maximum(np.abs(far - end), 1e-300)
+    in_gap = np.where(between > 0, passed / np.maximum(between, 1), share)
+    return np.where(inner, in_gap, passed / np.maximum(np.abs(even[:, 1] - even[:, 0]), _EDGE))
 
 
 def central(
-    prices: Array, ends: tuple[Array, Array], knots: Array, read: Callable[[Array], Array] | None
+    prices: Array,
+    ends: tuple[Array, Array],
+    knots: Array,
+    read: Callable[[Array], Array] | None,
+    unit: Array | float,
 ) -> Array:
     """Demand at the prior's centre. `prices` has lines for below, at and above.
 
     `ends` is demand below and above, and `read` gives the family's. Without that, as where no
-    customer's price could have varied, the slope is the prior's.
+    customer's price could have varied, the slope is the prior's. `unit` is `Design.unit`.
     """
-    (below, price, above), (top, bottom) = prices, ends
+    (below, price, above), (top, bottom) = prices / unit, ends
     if read:
-        return np.clip(read(bent(prices, knots)), bottom, top)
+        return np.clip(read(unit * bent(prices / unit, knots)), bottom, top)
     over = np.isfinite(below)
     end = np.where(over, below, np.where(np.isfinite(above), above, price))
     fall = np.exp(LOG_SLOPE) * (log_prices(price, knots) - log_prices(end, knots))
@@ -137,23 +196,16 @@ def pooled(prices: Array, demands: Array, margin: Array, dense: Array, knots: Ar
     far = np.where(inner, above, price)
     travelled = np.abs(price - end)
     share = travelled / np.maximum(np.abs(far - end), 1e-300)
-
-    def rounded(unit: Array) -> Array:
-        heaps_end, heaps_price, heaps_far = (np.ceil(down(a) / unit) for a in (end, price, far))
-        passed, heaps = np.abs(heaps_price - heaps_end), heaps_far - heaps_end
-        in_gap = np.where(heaps > 0, passed / np.maximum(heaps, 1), share)
-        return np.where(inner, in_gap, passed * unit / np.maximum(travelled, 1e-300))
-
-    # Tens are multiples of 10 from 10 to 100, of 100 from 100 to 1,000, and so on.
-    ten = 10 ** np.floor(np.log10(np.abs(price) + 1e-150))
     last_gap = np.where(has_below, knots[-1] - knots[-2], knots[1] - knots[0])
     length = log_prices(far, knots) - log_prices(end, knots)
     distance = np.where(inner, length, np.minimum(travelled / last_gap, 1.0))
+    near = np.where(inner, price, end + np.sign(price - end) * distance * last_gap)
+    heaped = heaps(end, near, np.where(inner, far, near), inner)
     outside = np.select([has_below, has_above], [_OVER, _UNDER], _NOWHERE)
     place = np.where(inner, np.searchsorted(_PLACES, share), outside)
     band = np.interp(price, knots, np.linspace(0, _BANDS - 1, len(knots))).astype(int)
     pool = np.ravel_multi_index((margin < 0, place, band), _POOLS)
-    fields = 1.0, *demands, rounded(ten / 2), rounded(ten), distance, dense
+    fields = 1.0, *demands, *heaped, distance, dense
     return np.array([np.bincount(pool, np.abs(margin) * f, np.prod(_POOLS)) for f in fields])
 
 
@@ -171,7 +223,7 @@ def places(summed: Array, chance: Chance, roughness: float) -> Array:
     for at in np.flatnonzero(summed[0]):
         weight, pool = summed[0, at], Pool(*summed[1:, at] / summed[0, at])
         loses, place, _ = np.unravel_index(at, _POOLS)
-        concentration = np.clip(_CONCENTRATION * _DENSE**pool.dense / roughness**2, 0.1, 1e6)
+        concentration = concentrations(roughness, pool.dense)
         rising = chance._replace(score=-chance.score if loses else chance.score)
         demand = _demand(pool, int(place), concentration, rising)
         gained += weight * (pool.top - demand if loses else demand - pool.bottom)
@@ -184,13 +236,13 @@ def _demand(pool: Pool, place: int, concentration: Array, chance: Chance) -> Arr
     if place == _NOWHERE:
         return ndtr(chance.score)
     top, own, bottom = _logit(np.array(pool[:3]))
-    c, quantiles = concentration[:, None], ndtr(_SCORES)
-    even, heaped = 1 - _ROUNDED.sum(axis=1, keepdims=True), _ROUNDED @ [[pool.fives], [pool.tens]]
+    c, quantiles = concentration[:, None], ndtr(SCORES)
+    even, heaped = 1 - ROUNDED.sum(axis=1, keepdims=True), ROUNDED @ [[pool.fives], [pool.tens]]
     if place not in (_OVER, _UNDER):
         u = (top - own) / max(top - bottom, _EDGE)
         u = np.clip(even * u + heaped, _EDGE, 1 - _EDGE)
         fallen = _drawn(betaincinv(c * u, c * (1 - u), quantiles), chance.kind, -chance.score)
-        fallen = expit(_logit(fallen) + pool.distance / 4 * chance.bend)
+        fallen = expit(_logit(fallen) + BEND * pool.distance * chance.bend)
         return expit(top - fallen * (top - bottom))
     stretch = even + heaped
     shape = c * max(pool.distance, _EDGE) * stretch
@@ -201,7 +253,7 @@ def _demand(pool: Pool, place: int, concentration: Array, chance: Chance) -> Arr
 
 def _drawn(table: Array, kind: Array, score: Array) -> Array:
     """From a line of quantiles for each kind of market."""
-    return np.choose(kind, [np.interp(score, _SCORES, line) for line in table])
+    return np.choose(kind, [np.interp(score, SCORES, line) for line in table])
 
 
 def _logit(demand: Array) -> Array:

@@ -15,7 +15,7 @@ from revelation.arrays import Array
 from revelation.demand.density import Density
 from revelation.demand.design import Design
 from revelation.demand.families import Family
-from revelation.demand.likelihood import LONG, SHORT, Chunk, chunks, log_probability
+from revelation.demand.likelihood import LONG, SHORT, Chunk, chunks, left_out, log_probability
 from revelation.demand.posterior import DRAWS, Component, Posterior
 from revelation.errors import ConvergenceError, InputError
 from revelation.inference import nuts
@@ -65,9 +65,11 @@ class Data:
 class Fitted:
     density: Density
     mode: Mode
-    #: The log likelihood of each row of the sample, and of the whole log.
+    #: The leave-one-out log score of each row of the sample.
     by_row: Array
+    #: The whole log's log likelihood, and how far that exceeds its leave-one-out score.
     total: float
+    optimism: float
     looks_normal: bool
 
     @property
@@ -154,8 +156,9 @@ def _refine(data: Data, parts: Parts[Offers], fit: Fitted) -> Fitted:
         return _with_priors(density, theta, data.short[0], Quadratic(value, gradient, curvature))
 
     mode = search(expand, fit.mode.theta, fit.mode.prior, _REFINED_TOLERANCE)
-    by_row = _by_row(density, mode.theta, data.short)
-    return Fitted(density, mode, by_row, heights[mode.theta.tobytes()], fit.looks_normal)
+    scored = _scored(density, mode, data.short)[0]
+    total, optimism = heights[mode.theta.tobytes()], data.scale * scored.optimism
+    return Fitted(density, mode, scored.by_row, total, optimism, fit.looks_normal)
 
 
 def _climb(
@@ -173,36 +176,41 @@ def _climb(
     return reduce(add, each(summed, part.blocks(), "Fitting to every row"))
 
 
-def _by_row(density: Density, theta: Array, rows: list[Chunk]) -> Array:
-    logits = (np.asarray(density.linearised(theta, chunk.x, chunk.a)[0]) for chunk in rows)
-    return np.concatenate([log_probability(z, c.side) for z, c in zip(logits, rows, strict=True)])
+def _scored(density: Density, mode: Mode, rows: list[Chunk]) -> tuple[Fitted, Array]:
+    """The fit before its check; and the gradient of average demand."""
+    by_row, total, score, gradient = [], 0.0, 0.0, np.zeros(len(mode.theta))
+    for chunk in rows:
+        logits, jacobian = map(np.asarray, density.linearised(mode.theta, chunk.x, chunk.a))
+        by_row.append(left_out(logits, jacobian, chunk.side, mode.covariance))
+        total += log_probability(logits, chunk.side) @ chunk.weight
+        score += by_row[-1] @ chunk.weight
+        slope = np.abs(chunk.side) * chunk.weight * expit(logits) * expit(-logits)
+        gradient += np.tensordot(slope, jacobian, 2)
+    return Fitted(density, mode, np.concatenate(by_row), total, total - score, True), gradient
 
 
 def _checked(density: Density, mode: Mode, rows: list[Chunk]) -> Fitted:
     """Test the Normal law along the direction that moves average demand, as policy values do."""
-    weight = np.concatenate([chunk.weight for chunk in rows])
-    gradient = np.zeros(len(mode.theta))
-    for chunk in rows:
-        logits, jacobian = map(np.asarray, density.linearised(mode.theta, chunk.x, chunk.a))
-        slope = np.abs(chunk.side) * chunk.weight * expit(logits) * expit(-logits)
-        gradient += np.tensordot(slope, jacobian, 2)
-    by_row = _by_row(density, mode.theta, rows)
+    fit, gradient = _scored(density, mode, rows)
+
+    def log_likelihood(theta: Array, chunk: Chunk) -> float:
+        logits = np.asarray(density.linearised(theta, chunk.x, chunk.a)[0])
+        return log_probability(logits, chunk.side) @ chunk.weight
 
     def log_density(theta: Array) -> float:
         others = density.expand_others(theta, rows[0].x, rows[0].a).value if density.others else 0
         at_mode = np.array_equal(theta, mode.theta)
-        return (by_row if at_mode else _by_row(density, theta, rows)) @ weight + others
+        return others + (fit.total if at_mode else sum(log_likelihood(theta, c) for c in rows))
 
-    looks_normal = mode.looks_normal(log_density, gradient)
-    return Fitted(density, mode, by_row, float(by_row @ weight), looks_normal)
+    return replace(fit, looks_normal=mode.looks_normal(log_density, gradient))
 
 
 def _weights(fits: list[Fitted], data: Data, inflation: float) -> Array:
-    """A family's expected log score is its log likelihood less its effective parameters."""
-    parameters = np.array([fit.mode.effective_parameters for fit in fits])
-    scores = np.array([fit.total for fit in fits]) - parameters
+    """By each family's leave-one-out log score."""
+    optimism = np.array([fit.optimism for fit in fits])
+    scores = np.array([fit.total for fit in fits]) - optimism
     if inflation != data.scale:  # Foresee the whole log's score from the sample's.
-        scores = data.scale * (scores + parameters / 2) - parameters / 2
+        scores = data.scale * (scores + optimism / 2) - optimism / 2
     counts = np.concatenate([chunk.weight for chunk in data.short])
     return pseudo_bma(scores, np.array([fit.by_row for fit in fits]), counts, inflation)
 
@@ -214,6 +222,7 @@ def _component(fit: Fitted, share: int, data: Data, inference: str) -> Component
         "weight": share / DRAWS,
         "inference": "laplace",
         "effective_parameters": round(mode.effective_parameters, 1),
+        "leave_one_out": round(float(fit.total - fit.optimism), 1),
     }
     repairable = inference == "auto" and data.sample.complete
     if inference == "nuts" or (repairable and not fit.adequate):
@@ -226,4 +235,5 @@ def _component(fit: Fitted, share: int, data: Data, inference: str) -> Component
             f"The {name} model did not converge in {mode.steps} steps. "
             "Try another family, tighter prior scales or fewer features."
         )
-    return Component(fit.density, share, mode.theta, mode.covariance, draws, checks)
+    precision = mode.prior.precision
+    return Component(fit.density, share, mode.theta, mode.covariance, draws, checks, precision)

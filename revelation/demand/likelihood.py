@@ -25,6 +25,8 @@ from revelation.logs.batch import pick
 #: The lengths of a chunk: for Jacobians, and for lighter work on long logs.
 SHORT, LONG = 1_024, 8_192
 _NARROWEST = 1e-12
+#: Without any one row, at least this share of the information on its logit is left.
+_LEAST_KEPT = 0.1
 
 
 @jax.tree_util.register_dataclass
@@ -43,6 +45,7 @@ class Chunk:
 def chunks(
     design: Design, features: pl.DataFrame, lower: Array, upper: Array, weight: Array, size: int
 ) -> Iterator[Chunk]:
+    lower, upper = np.array([lower, upper]) / design.unit(features)
     upper = design.widened(lower, upper)
     ends, side = np.stack([lower, upper]), np.stack([np.isfinite(lower), -1.0 * np.isfinite(upper)])
     if not side.all(axis=0).any():
@@ -77,6 +80,19 @@ def log_probability(logits: Any, side: Any) -> Any:
     tied = side[0] * side[1] != 0
     apart = xp.where(tied, xp.maximum(logits[0] - logits[1], _NARROWEST), 1.0)
     return total + tied * xp.log(-xp.expm1(-apart))
+
+
+def left_out(logits: Array, jacobian: Array, side: Array, covariance: Array) -> Array:
+    """Each row's log probability under the mode that a fit without one such row would have.
+
+    That is one Newton step from the mode (Rad and Maleki 2020). With the row's gradient g and
+    leverage h, its logits move by −J·Σ·g / (1 − h).
+    """
+    directions, slope, curvature = derivatives(logits, jacobian, side)
+    moved = directions @ covariance
+    leverage = (curvature * np.einsum("trp,trp->tr", moved, directions)).sum(axis=0)
+    shift = np.einsum("erp,trp,tr->er", jacobian, moved, slope)
+    return log_probability(logits - shift / np.maximum(1 - leverage, _LEAST_KEPT), side)
 
 
 def derivatives(logits: Array, jacobian: Array, side: Array) -> tuple[Array, Array, Array]:

@@ -87,21 +87,23 @@ class DemandAt:
         rows = np.flatnonzero(~same(prices[::2], choice.price).all(axis=0))
         if not len(rows):
             return Gap(*[Total(np.zeros(1))] * 3)
-        knots, read = self.fit.posterior.design.knots, self.predictor.demand
+        design, read = self.fit.posterior.design, self.predictor.demand
+        knots, unit = design.knots, design.unit(self.offers.features)
         top, bottom = (read(below.price), read(above.price)) if self.fit.curve else ends
-        own = gaps.central(prices, (top, bottom), knots, read if self.fit.sloped else None)
+        own = gaps.central(prices, (top, bottom), knots, read if self.fit.sloped else None, unit)
         margin, dense = choice.margin * self.offers.count, below.windowed & above.windowed
         demands = np.array([top, own, bottom])
-        pools = gaps.pooled(prices[:, rows], demands[:, rows], margin[rows], dense[rows], knots)
-        loadings = gaps.loadings(knots, prices[:, rows], (margin * (top - bottom + 1e-9))[rows])
-        return Gap(Total(pools), Total(loadings), self._carried(prices, np.abs(margin)))
+        relative = (prices / unit)[:, rows]
+        pools = gaps.pooled(relative, demands[:, rows], margin[rows], dense[rows], knots)
+        loadings = gaps.loadings(knots, relative, (margin * (top - bottom + 1e-9))[rows])
+        return Gap(Total(pools), Total(loadings), self._carried(prices, np.abs(margin), unit))
 
-    def _carried(self, prices: Array, weight: Array) -> Total:
+    def _carried(self, prices: Array, weight: Array, unit: Array | float) -> Total:
         below, _, above = prices
         weight = weight * (1.0 * np.isinf(below) - np.isinf(above))
         if not self.fit.sloped or not weight.any():
             return Total(np.zeros(1))
-        there = gaps.bent(prices, self.fit.posterior.design.knots)
+        there = unit * gaps.bent(prices / unit, self.fit.posterior.design.knots)
         end = np.where(np.isfinite(below), below, above)
         moved, start = (self.predictor.total(price, weight)[1] for price in (there, end))
         return Total(moved.values - start.values)

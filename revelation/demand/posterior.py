@@ -40,6 +40,8 @@ class Component:
     covariance: Array
     draws: Array | None
     checks: dict[str, Any]
+    #: Of the Normal priors, with the scales as learned. Files before format version 3 lack it.
+    precision: Array | None = None
 
     @property
     def points(self) -> Array:
@@ -83,6 +85,10 @@ class Posterior:
         customers = Predictor(self, features, np.ones(rows), len(prices))
         return np.array([customers.demand(price) for price in prices])
 
+    def at_knots(self, features: pl.DataFrame, rows: int) -> Array:
+        """Shaped (knot, rows)."""
+        return self.demand(features, rows, self.design.knots[:, None] * self.design.unit(features))
+
     def totals(self, features: pl.DataFrame, prices: Array, weights: Array, seed: int) -> Array:
         """The draws of Σ weights·D(prices | x) for each line of weights, shaped (lines, DRAWS)."""
         customers = Predictor(self, features, np.abs(weights).sum(axis=0), len(weights))
@@ -125,7 +131,7 @@ class Predictor:
         short = len(count) * columns < _SHORT_CELLS
         self._reuse = short and all(c.draws is None for c in posterior.components)
         self._size = SHORT if self._reuse else LONG if len(count) > LONG else _FEW
-        self._encoded: dict[tuple[bool, int], list[tuple[slice, Customers]]] = {}
+        self._encoded: dict[tuple[bool, int], tuple[list[tuple[slice, Customers]], Any]] = {}
 
     def demand(self, price: Array) -> Array:
         return self._average([self._demand(c, price) for c in self._posterior.components])
@@ -183,8 +189,11 @@ class Predictor:
         design = self._posterior.design
         if (subset, size) not in self._encoded:
             features = pick(self._features, self._subset[0]) if subset else self._features
-            self._encoded[subset, size] = list(customers(design, features, len(price), size))
-        for rows, x in self._encoded[subset, size]:
+            runs = list(customers(design, features, len(price), size))
+            self._encoded[subset, size] = runs, design.unit(features)
+        runs, unit = self._encoded[subset, size]
+        price = price / unit
+        for rows, x in runs:
             yield rows, x, design.prices(padded(price[None, rows], size))
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Real
 from typing import cast
 
 import jax
@@ -11,7 +12,9 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 
+from revelation.arrays import Array
 from revelation.demand.design import Customers, Prices
+from revelation.errors import InputError
 from revelation.inference import shrinkage
 
 #: The prior scale of each kind of term, on standardised features and prices.
@@ -26,6 +29,8 @@ SCALES = {
     "bends": 0.15,
     "smooth": 0.3,
     "jumps": 0.8,
+    "heaps": 0.1,
+    "noise": 0.2,
     "types": 1.0,
     "tails": 0.4,
     "roughness": 1.0,
@@ -37,6 +42,22 @@ _POWER, LOG_SLOPE = -0.3, 1.0
 _WAVES = 6
 #: Where a tail begins, in logits: at a demand of 12% or 88%.
 _TAIL = 2
+#: Where only a few steps jump, their mean scale is this share of `jumps`.
+_RARE_JUMPS = 0.06
+#: The logarithm of a jump is cut off here, so that none overflows.
+_HIGHEST = 30
+
+
+def checked_scales(given: Mapping[str, float] | None) -> tuple[tuple[str, float], ...]:
+    given = given or {}
+    if not isinstance(given, Mapping):
+        raise InputError(f"prior_scales maps each kind of term to its scale, not {given!r}.")
+    for kind, scale in given.items():
+        if kind not in SCALES:
+            raise InputError(f"There is no prior scale {kind!r}. Choose from {', '.join(SCALES)}.")
+        if not isinstance(scale, Real) or not 1e-6 <= float(scale) <= 100:
+            raise InputError(f"The prior scale {kind!r} must be from 1e-6 to 100, not {scale!r}.")
+    return tuple(sorted(given.items()))
 
 
 def normal(name: str, mean: float | Sequence[float], kind: str) -> jax.Array:
@@ -86,9 +107,22 @@ def power_steps(a: Prices) -> jax.Array:
 
 def smooth_steps(a: Prices) -> jax.Array:
     """`power_steps`, times a smooth curve."""
+    return power_steps(a) * jnp.exp(waves(a.place, "smooth"))
+
+
+def waves(place: Array, kind: str) -> jax.Array:
+    """A smooth curve around zero, at places from 0 to 1. Its site is named for its kind."""
     frequency = np.arange(1, _WAVES + 1)
-    waves = jnp.cos(np.pi * a.place[:, None] * frequency) * np.minimum(2 / frequency, 1)
-    return power_steps(a) * jnp.exp(waves @ shrunk("smooth", [0] * _WAVES, "smooth"))
+    cosines = jnp.cos(np.pi * place[:, None] * frequency) * np.minimum(2 / frequency, 1)
+    return cosines @ shrunk(kind, [0] * _WAVES, kind)
+
+
+def roughened(a: Prices, steps: jax.Array) -> jax.Array:
+    """The same total, of which a few steps, or all that pass a round price, may take much more."""
+    jumps = shrinkage.rare("jumps", len(a.place), _RARE_JUMPS * _scale("jumps"))
+    heaps = shrinkage.rare("heaps", a.rounds.shape[-1], _scale("heaps"))
+    rough = steps * jnp.exp(jnp.clip(jumps + a.rounds @ heaps, -_HIGHEST, _HIGHEST))
+    return steps.sum() * rough / rough.sum()
 
 
 def climbed(a: Prices, steps: jax.Array) -> jax.Array:

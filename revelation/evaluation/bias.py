@@ -1,4 +1,14 @@
-"""The bias of a demand model, as the doubly robust residual measures it."""
+"""The bias of a demand model, as doubly robust residuals measure it.
+
+For an average of demand that the model knows to within a posterior sd σ,
+
+    bias ~ Normal(0, (s·λ·σ)²),    s ~ HalfCauchy(0.05),    λ ~ HalfCauchy(1).
+
+s is the log's: how wrong this model tends to be. It is learned from the residuals at many prices
+and in many segments, where λ = 1. λ is the policy's own, and its heavy tail lets the policy's
+residual win once that is clear. So with enough rows an identified value converges to the truth
+whatever the model's shape.
+"""
 
 from __future__ import annotations
 
@@ -7,54 +17,47 @@ from scipy.special import softmax
 
 from revelation.arrays import Array
 
-#: The bias's sd, as multiples of its prior's scale.
-_SCALES = np.exp(np.linspace(-5.0, 17.0, 111))
-#: Its median scale, and a sceptic's, as chosen on simulated logs of this many rows.
-_USUAL, _SCEPTICAL, _TUNED_ROWS = 0.007, 0.1, 5_000
-#: From so many rows every shape is measurably wrong, and up to so many events none is tested.
-_VAST_ROWS, _FEW_EVENTS = 1e6, 4
+#: One logarithmic grid serves s and λ, so that their product lies on a grid too.
+_FACTORS = np.exp(np.linspace(-8.0, 8.0, 81))
+_PRODUCTS = np.exp(np.linspace(-16.0, 16.0, 161))
+#: The prior median of s. A model that no residual refutes keeps nearly all of its precision.
+_USUAL = 0.05
+#: Up to so many of the rarer outcome, nothing has tested the shape, and that median nears 1.
+_FEW_EVENTS = 4
+#: A residual fitted in sample is taken to keep at least this share of its variance.
+LEAST_NOISE = 0.25
 
 
-def bias_scales(customers: float, events: float) -> tuple[float, float]:
-    """The median scale of a model's bias in the model's own sds, and a sceptic's.
+def evidence(measured: Array, noise: Array, spread: Array) -> Array:
+    """The log likelihood of each s, from residuals that are nearly independent."""
+    return _log_likelihood(measured, noise, _FACTORS[:, None] * spread).sum(axis=1)
 
-    A wrong shape does not fade as rows are added, so past 5,000 both grow against those sds.
-    By a million rows every shape is wrong by about an sd, and there is precision to spare.
-    With only a handful of `events`, the rarer outcome, nothing has tested the shape at all.
-    """
-    longer = max(customers / _TUNED_ROWS, 1.0)
-    vast = min((customers / _VAST_ROWS) ** 1.5, 2.0)
-    untested = 1 / (1 + (events / _FEW_EVENTS) ** 1.5)
-    usual = max(_USUAL * longer**0.5, vast, untested)
-    return usual, max(usual, _SCEPTICAL * longer**0.2)
+
+def scales(evidence: Array, events: float) -> Array:
+    """The probability of each s·λ, before the policy's own residual is seen."""
+    median = max(_USUAL, 1 / (1 + (events / _FEW_EVENTS) ** 1.5))
+    shared = softmax(evidence + _half_cauchy(_FACTORS / median))
+    return np.convolve(shared, softmax(_half_cauchy(_FACTORS)))
 
 
 def bias(
-    measured: float,
-    noise: float,
-    spread: float,
-    scales: tuple[float, float],
-    pick: Array,
-    draw: Array,
+    measured: float, noise: float, spread: float, scales: Array, pick: Array, draw: Array
 ) -> Array:
-    """Draws of the model's bias, given an unbiased measure of it whose variance is `noise`.
-
-    The bias is Normal around zero, and its sd is half-Cauchy with a scale in units of `spread`.
-    The heavy tail lets the measure win once it is clear, so with enough rows an identified value
-    converges to the truth whatever the model's shape. The first scale sets the draws' mean. Their
-    spread is the error of that mean as the sceptic sees it.
-    """
+    """Draws of the model's bias, given an unbiased measure of it whose variance is `noise`."""
     if noise <= 0 or spread <= 0:
         return np.zeros(len(draw))
-
-    def posterior(scale: float) -> tuple[Array, Array]:
-        """The probability of each sd, and how far the measure is trusted under it."""
-        prior = (scale * spread * _SCALES) ** 2
-        evidence = -0.5 * (measured**2 / (prior + noise) + np.log1p(prior / noise))
-        return softmax(evidence + np.log(_SCALES / (1 + _SCALES**2))), prior / (prior + noise)
-
-    mean = measured * np.dot(*posterior(scales[0]))
-    probability, trusted = posterior(scales[1])
+    sd = spread * _PRODUCTS
+    probability = softmax(np.log(scales + 1e-300) + _log_likelihood(measured, noise, sd))
+    trusted = sd**2 / (sd**2 + noise)
     drawn = trusted[np.searchsorted(np.cumsum(probability)[:-1], pick)]
-    errors = drawn * measured + np.sqrt(drawn * noise) * draw - mean
-    return mean + (errors - errors.mean()) * np.sqrt(np.mean(errors**2) / errors.var())
+    errors = drawn * measured + np.sqrt(drawn * noise) * draw
+    return measured * (probability @ trusted) + errors - errors.mean()
+
+
+def _log_likelihood(measured: Array | float, noise: Array | float, sd: Array) -> Array:
+    return -0.5 * (measured**2 / (sd**2 + noise) + np.log1p(sd**2 / noise))
+
+
+def _half_cauchy(ratio: Array) -> Array:
+    """The log density of its logarithm, up to a constant."""
+    return np.log(ratio / (1 + ratio**2))

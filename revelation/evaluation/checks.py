@@ -49,7 +49,7 @@ def run(
 def refuse_rising(posterior: Posterior, sample: Sample[Offers]) -> None:
     """A user's own model must be monotone, or the bounds and the value would disagree."""
     few = sample.thinned(256)
-    demand = posterior.demand(few.features, len(few), posterior.design.knots[:, None])
+    demand = posterior.at_knots(few.features, len(few))
     if not np.diff(demand, axis=0).max() < 1e-6:
         raise InputError(
             "The fitted model's demand rises with the price. Build its price curve from positive "
@@ -98,14 +98,15 @@ def _residual(rows: Offers, posterior: Posterior) -> Array:
 
 def _rises(sample: Sample[Offers], posterior: Posterior, design_effect: float) -> bool:
     """Compare groups of prices, each adjusted by the model for who was offered it."""
-    weight, price, few = sample.weight / design_effect, sample.rows.price, sample.thinned(512)
+    weight, few, unit = sample.weight / design_effect, sample.thinned(512), posterior.design.unit
+    price = sample.rows.price / unit(sample.features)
     _, mass, place = distinct(price, weight)
     group = quantile_groups(mass, _GROUPS)[place]
     size, residual = np.bincount(group, weight), _residual(sample.rows, posterior)
     if len(size) < 2:
         return False
     middle = np.bincount(group, weight * price) / size
-    curve = posterior.demand(few.features, len(few), middle[:, None])
+    curve = posterior.demand(few.features, len(few), middle[:, None] * unit(few.features))
     demand = np.average(curve, 1, few.weight) + np.bincount(group, weight * residual) / size
     variance = (np.bincount(group, weight * residual**2) + 1) / size**2
     low, high = np.triu_indices(len(size), 1)

@@ -12,7 +12,6 @@ from scipy.optimize import isotonic_regression
 
 from revelation.arrays import Array
 from revelation.demand import npmle
-from revelation.errors import InputError
 from revelation.estimators.intervals import Estimate
 from revelation.evaluation import willingness
 from revelation.evaluation.between import Sales
@@ -23,13 +22,12 @@ from revelation.evaluation.options import Options
 from revelation.evaluation.scale import Rule, Scale
 from revelation.keywords import known_keywords
 from revelation.logs.log import Log, unit
-from revelation.logs.prices import distinct
+from revelation.logs.prices import distinct, read_prices
 from revelation.logs.selection import Levels, levels, meeting, named_by
 from revelation.processes.kinds.valuations import PriceLog
 from revelation.progress import track
 from revelation.tables.encoding import quantile_groups
 
-MAX_PRICES = 1_000
 #: Elasticity is the arc from this share under a price to this share over it.
 _ARC = 0.05
 #: Willingness to pay is bounded at every logged price up to so many, and else at 50 quantiles.
@@ -159,13 +157,3 @@ def logged_prices(log: PriceLog) -> Array:
         return values
     first = np.unique(quantile_groups(mass, 49), return_index=True)[1]
     return np.unique(np.append(values[first], values[-1]))
-
-
-def read_prices(prices: Any) -> Array:
-    try:
-        values = np.unique(np.asarray(prices, float))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"prices must be numbers: {error}.") from error
-    if not np.isfinite(values).all() or not 0 < len(values) <= MAX_PRICES:
-        raise InputError(f"prices must be from 1 to {MAX_PRICES:,} finite numbers.")
-    return values

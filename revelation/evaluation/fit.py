@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Real
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 from zlib import crc32
 
 import numpy as np
@@ -15,10 +14,10 @@ import polars as pl
 from revelation.arrays import Array
 from revelation.demand import npmle
 from revelation.demand.design import Design
-from revelation.demand.families import AVERAGED, FAMILIES, Family, named
+from revelation.demand.families import AVERAGED, FAMILIES, FEATURELESS, Family, named
 from revelation.demand.inference import Data, infer
 from revelation.demand.posterior import Posterior
-from revelation.demand.priors import SCALES
+from revelation.demand.priors import checked_scales
 from revelation.errors import InputError
 from revelation.evaluation import checks
 from revelation.evaluation.options import Options
@@ -27,6 +26,9 @@ from revelation.logs.log import Log, design_effect, price_log
 from revelation.logs.offers import Offers
 from revelation.processes.kinds.valuations import PriceLog
 from revelation.propensities.prices import PriceLogging, price_logging
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Families = str | Family | Sequence[str | Family]
 Inference = Literal["auto", "laplace", "nuts"]
@@ -61,6 +63,31 @@ class Fit:
     def weights(self) -> str:
         return ", ".join(f"{c['family']} {c['weight']:.0%}" for c in self.diagnostics["families"])
 
+    def to_arviz(
+        self, log: Log[Any, Any], family: str | None = None, *, draws: int = 250, seed: int = 0
+    ) -> xr.DataTree:
+        """One family's parameters, pointwise log likelihood, predictive draws and log prior.
+
+        They are computed on each call, and never saved.
+
+        Args:
+            log: The log that was fitted.
+            family: One of this fit's families. Default: the one with the most weight.
+            draws: For each of four chains.
+            seed: The same seed gives the same draws.
+        """
+        from revelation.demand.workflow import datatree
+
+        fitted(log := price_log(log), Options(seed=seed, fit=self))
+        heaviest = sorted(self.posterior.components, key=lambda component: -component.share)
+        for component in heaviest:
+            if family in (None, component.checks["family"]):
+                return datatree(self.posterior.design, component, log, draws, seed)
+        raise InputError(
+            f"This fit has no family {family!r}, only {self.weights}. "
+            f"Fit it alone: fit(log, family={family!r})."
+        )
+
     def __repr__(self) -> str:
         return f"<Demand fit: {self.weights}>"
 
@@ -84,7 +111,7 @@ def fit(
     if inference not in (None, "auto", "laplace", "nuts"):
         raise InputError(f"inference must be auto, laplace or nuts, not {inference!r}.")
     return price_log(log).once(
-        _fit, named(family), _scales(prior_scales or {}), inference or "auto"
+        _fit, named(family), checked_scales(prior_scales), inference or "auto"
     )
 
 
@@ -115,8 +142,7 @@ def _fit(
 ) -> Fit:
     sample, logging = log.sample, log.once(price_logging)
     effect = max(log.once(_design_effect), sample.customers / _MOST_CUSTOMERS)
-    rows = replace(sample.rows, features=logging.usable(sample.features))
-    data = Data(Design.learn(rows, sample.weight / effect, logging.summary), sample, effect)
+    data = Data(Design.for_log(sample, logging, effect), sample, effect)
     posterior = infer(data, log.parts, families or _suited(data), dict(scales), inference)
     if not set(families) <= set(FAMILIES.values()):
         checks.refuse_rising(posterior, sample)
@@ -148,22 +174,10 @@ def _checksum(offers: Offers) -> float:
     return float(offers.count @ np.abs(np.arcsinh(np.nan_to_num(mixed, posinf=1.0, neginf=2.0))))
 
 
-def _scales(given: Mapping[str, float]) -> tuple[tuple[str, float], ...]:
-    if not isinstance(given, Mapping):
-        raise InputError(f"prior_scales maps each kind of term to its scale, not {given!r}.")
-    for kind, scale in given.items():
-        if kind not in SCALES:
-            raise InputError(f"There is no prior scale {kind!r}. Choose from {', '.join(SCALES)}.")
-        if not isinstance(scale, Real) or not 1e-6 <= float(scale) <= 100:
-            raise InputError(f"The prior scale {kind!r} must be from 1e-6 to 100, not {scale!r}.")
-    return tuple(sorted(given.items()))
-
-
 def _suited(data: Data) -> list[Family]:
-    """Without features the families differ only in how rough their curves are."""
     rows, weight = data.sample.rows, data.sample.weight / data.design_effect
     events = min(weight @ np.isfinite(rows.lower), weight @ np.isfinite(rows.upper))
-    names = AVERAGED if data.design.encoding.columns else ("cliffs", "plain")
+    names = AVERAGED if data.design.encoding.columns else FEATURELESS
     return [FAMILIES[name] for name in (names if events >= _FEW_EVENTS else ["cliffs"])]
 
 

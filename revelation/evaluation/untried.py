@@ -10,7 +10,6 @@ from scipy.special import ndtr
 
 from revelation.arrays import Array
 from revelation.demand import gaps
-from revelation.demand.design import log_prices
 from revelation.evaluation.draws import Scores, Stream, normal, uniform
 from revelation.evaluation.fit import Fit
 from revelation.evaluation.ladder import Ladder
@@ -50,14 +49,10 @@ class Untried:
     @cached_property
     def _markets(self) -> Array:
         """Each draw's kind of market, as far as the slopes between the logged prices show it."""
-        sample, posterior = self.sample, self.fit.posterior
-        knots, chosen = posterior.design.knots, uniform(self.seed, Stream.MARKET)
-        if self.fit.logging.fixed or not 3 <= len(knots) <= gaps.MOST_COMPARED:
-            return gaps.markets(knots[:0], knots[:0], knots[:0], chosen)
-        (ends, row), few = sample.rows.ends, sample.thinned(_FEW)
-        demands = posterior.demand(few.rows.features, len(few), knots[:, None])
-        demand = np.average(demands, axis=1, weights=few.weight)
-        at = np.searchsorted((knots[1:] + knots[:-1]) / 2, ends)
-        shares = np.bincount(at, sample.weight[row], len(knots)) / sample.weight.sum()
-        customers = shares * sample.customers / self.fit.design_effect
-        return gaps.markets(log_prices(knots, knots), demand, customers, chosen)
+        fit, few = self.fit, self.sample.thinned(_FEW)
+        design, chances = fit.posterior.design, gaps.CHANCE
+        offered = gaps.offered(design, self.sample, fit.design_effect, fit.logging.fixed)
+        if offered is not None:
+            demand = np.average(fit.posterior.at_knots(few.features, len(few)), 1, few.weight)
+            chances = gaps.chances(design.knots, demand, offered)
+        return gaps.market(chances, uniform(self.seed, Stream.MARKET))

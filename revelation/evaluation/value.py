@@ -19,8 +19,6 @@ from revelation.evaluation.sums import Reliance
 from revelation.processes.revelation import End
 from revelation.tables.moments import Average
 
-#: A residual fitted in sample is taken to keep at least this share of its variance.
-_LEAST_NOISE = 0.25
 #: The Normal scores at which an interval's limits are read, to draw between them.
 _SCORES = np.linspace(-4, 4, 17)
 
@@ -35,6 +33,8 @@ class PosteriorValue:
     #: How many rows are worth one independent row, and whether draws can leave the range.
     design_effect: float
     linearised: bool
+    #: From `misfit`.
+    evidence: Array
 
     def end(self, at: int) -> Array:
         """Draws of the sharp bound's low (0) or high (1) end: V = t(M + S + B).
@@ -75,9 +75,9 @@ class PosteriorValue:
         noise = max(variance - model.var(), 0.0)
         if ladder.question.reliance is Reliance.WEIGHTS:
             return measured + noise**0.5 * self.scores.residual
-        noise = max(noise, _LEAST_NOISE * variance)
+        noise = max(noise, bias.LEAST_NOISE * variance)
         sale = ladder.terms.baseline.sale.value if ladder.terms.baseline else 0.5
-        scales = bias.bias_scales(independent, max(min(sale, 1 - sale), 0) * independent)
+        scales = bias.scales(self.evidence, max(min(sale, 1 - sale), 0) * independent)
         pick = uniform(self.seed, Stream.BIAS_SCALE)
         return bias.bias(measured, noise, float(model.std()), scales, pick, self.scores.residual)
 

@@ -15,16 +15,18 @@ from typing import Any
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from scipy.special import gammainc, softmax
+from scipy.special import gammainc, ndtr, softmax
 
 from revelation.arrays import Array
 
 # One logarithmic grid serves both factors of a scale, so their product lies on a grid too.
 _STEP = 0.5
-_FACTORS = np.arange(-8.0, 3.1, _STEP)
-_PRODUCTS = np.arange(-16.0, 6.1, _STEP)
+_FACTORS = np.arange(-8.0, 4.6, _STEP)
+_PRODUCTS = np.arange(-16.0, 9.1, _STEP)
 #: The Gamma shapes of the shared and own factors. One under 1 puts much of the mass near zero.
 _SPARSE, _SURE = (1.0, 0.7), (4.0, 4.0)
+#: The sd of the logarithm of a `rare` coefficient's own factor: one in 60 is ten times the mean.
+_RARE = 2.3
 #: Keep a probability's logarithm finite, and a cavity's variance positive.
 _TINY, _LEAST_INFORMATION = 1e-300, 1e-6
 
@@ -35,12 +37,20 @@ def shrunk(name: str, groups: Sequence[int], scale: float, sure: bool = False) -
     Coefficient j is Normal(0, shared · own[groups[j]]), where `shared` has mean `scale` and each
     group's `own` has mean 1. With `sure`, both stay near their means, so the terms never vanish.
     """
-    index, learned = np.asarray(groups, int), {"scale_of": name}
     a, b = _SURE if sure else _SPARSE
-    shared = numpyro.sample(f"{name}_shared", dist.Gamma(a, a / scale), infer=learned)
-    own = numpyro.sample(
-        f"{name}_own", dist.Gamma(b, b), sample_shape=(index.max() + 1,), infer=learned
-    )
+    return _scaled(name, groups, dist.Gamma(a, a / scale), dist.Gamma(b, b))
+
+
+def rare(name: str, size: int, scale: float) -> Any:
+    """`shrunk` coefficients of which nearly all are about zero, and a few are large."""
+    own = dist.LogNormal(-(_RARE**2) / 2, _RARE)
+    return _scaled(name, range(size), dist.Gamma(_SPARSE[0], _SPARSE[0] / scale), own)
+
+
+def _scaled(name: str, groups: Sequence[int], shared_law: Any, own_law: Any) -> Any:
+    index, learned = np.asarray(groups, int), {"scale_of": name}
+    shared = numpyro.sample(f"{name}_shared", shared_law, infer=learned)
+    own = numpyro.sample(f"{name}_own", own_law, sample_shape=(index.max() + 1,), infer=learned)
     coefficients = dist.Normal(0.0, shared * own[index]).to_event(1)
     return numpyro.sample(name, coefficients, infer={"groups": index})
 
@@ -59,15 +69,15 @@ class Block:
 
     @classmethod
     def of(cls, start: int, groups: Array, shared: Any, own: Any) -> Block:
-        """`shared` and `own` are the site's two Gamma priors."""
+        """`shared` and `own` are the site's two priors, and `own` has mean 1."""
         places = [start + np.flatnonzero(groups == group) for group in np.unique(groups)]
         sizes = sorted(set(map(len, places)))
         members = tuple(np.array([p for p in places if len(p) == size]) for size in sizes)
         product = np.zeros((len(_FACTORS), len(_PRODUCTS)))
         for at in range(len(_FACTORS)):
-            product[at, at : at + len(_FACTORS)] = _gamma_masses(own)
-        typical = float(shared.concentration / shared.rate * own.concentration / own.rate)
-        return cls(members, typical, _gamma_masses(shared), product)
+            product[at, at : at + len(_FACTORS)] = _masses(own)
+        typical = float(shared.concentration / shared.rate)
+        return cls(members, typical, _masses(shared), product)
 
 
 def relearn(
@@ -119,8 +129,11 @@ def _cavity(at: Array, mean: Array, covariance: Array, precision: Array) -> tupl
     return information, pull, axes
 
 
-def _gamma_masses(law: Any) -> Array:
+def _masses(law: Any) -> Array:
     """The law's mass around each grid point, in units of its mean."""
-    shape = float(law.concentration)
-    edges = np.exp(_FACTORS[:-1] + _STEP / 2)
-    return np.diff(gammainc(shape, shape * edges), prepend=0.0, append=1.0) + _TINY
+    edges = _FACTORS[:-1] + _STEP / 2
+    if isinstance(law, dist.LogNormal):
+        under = ndtr((edges - law.loc) / law.scale)
+    else:
+        under = gammainc(float(law.concentration), float(law.concentration) * np.exp(edges))
+    return np.diff(under, prepend=0.0, append=1.0) + _TINY

@@ -1,10 +1,15 @@
 """When two prices are the same price."""
 
+from typing import Any
+
 import numpy as np
 
 from revelation.arrays import Array
+from revelation.errors import InputError
 
 TOLERANCE = 1e-6
+#: The most that can be asked about at once.
+MAX_PRICES = 1_000
 
 
 def same(a: Array | float, b: Array | float) -> Array:
@@ -34,3 +39,13 @@ def distinct(prices: Array, weights: Array) -> tuple[Array, Array, Array]:
     starts[chained] = steps[chained] > steps[chained - 1]
     place = (np.cumsum(starts) - 1)[place]
     return values[starts], np.bincount(place, weights), place
+
+
+def read_prices(prices: Any) -> Array:
+    try:
+        values = np.unique(np.asarray(prices, float))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"prices must be numbers: {error}.") from error
+    if not np.isfinite(values).all() or not 0 < len(values) <= MAX_PRICES:
+        raise InputError(f"prices must be from 1 to {MAX_PRICES:,} finite numbers.")
+    return values

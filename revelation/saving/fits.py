@@ -11,6 +11,7 @@ from revelation.demand.density import Density
 from revelation.demand.design import Customers, Design, Prices
 from revelation.demand.families import FAMILIES, Family
 from revelation.demand.posterior import DRAWS, Component, Posterior
+from revelation.demand.splits import Split
 from revelation.errors import InputError
 from revelation.evaluation.fit import Fit, fitted
 from revelation.evaluation.options import Options
@@ -18,7 +19,7 @@ from revelation.logs.log import price_log
 from revelation.saving import encodings, logging_policy, prediction_checks
 from revelation.tables.encoding import Extend
 
-_GRID = ("start", "width", "real", "log_price", "place", "centre", "log_range")
+_GRID = ("start", "width", "real", "log_price", "place", "centre", "log_range", "rounds")
 
 
 def dump(fit: Fit) -> dict[str, Any]:
@@ -112,6 +113,7 @@ def _dump_component(component: Component) -> dict[str, Any]:
         "covariance": np.asarray(component.covariance),
         "draws": None if component.draws is None else np.asarray(component.draws),
         "checks": component.checks,
+        "precision": component.precision,
     }
 
 
@@ -130,6 +132,7 @@ def _restore_component(saved: dict[str, Any], family: Family, share: int) -> Com
         covariance=saved["covariance"],
         draws=None if draws is None else draws[np.arange(DRAWS) * len(draws) // DRAWS],
         checks=saved["checks"],
+        precision=saved.get("precision"),
     )
 
 
@@ -143,6 +146,8 @@ def _dump_design(design: Design) -> dict[str, Any]:
         "product_means": template.product_means,
         "linear_groups": template.linear_groups,
         "main_count": template.main_count,
+        "splits": design.splits,
+        "reference": design.reference,
         "knots": design.knots,
         "steps": {name: getattr(design.grid, name) for name in _GRID},
     }
@@ -150,7 +155,9 @@ def _dump_design(design: Design) -> dict[str, Any]:
 
 def _restore_design(saved: dict[str, Any], summary: Extend | None) -> Design:
     # Version 1 measured the fall across the whole logged range.
-    steps = {"log_range": np.ones(())} | saved["steps"]
+    # No family of versions 1 and 2 reads the round prices.
+    steps = {"log_range": np.ones(()), "rounds": np.zeros(())} | saved["steps"]
+    reference = saved.get("reference")
     template = Customers(
         linear=np.empty((0, len(saved["encoding"]))),
         shapes=saved["shapes"],
@@ -164,4 +171,6 @@ def _restore_design(saved: dict[str, Any], summary: Extend | None) -> Design:
         knots=saved["knots"],
         grid=Prices(scaled=np.zeros(()), **{name: np.asarray(steps[name]) for name in _GRID}),
         ends=saved["knots"],
+        splits=tuple(Split(*map(tuple, cuts), share) for *cuts, share in saved.get("splits", ())),
+        reference=tuple(reference) if reference else None,
     )

@@ -7,7 +7,7 @@ from benchmarks.calibration import summary
 
 @pytest.mark.parametrize(
     ("family", "rows", "runs", "inference"),
-    [("plain", 1_000, 80, "laplace"), ("bending", 1_000, 80, "laplace"), ("plain", 30, 20, "nuts")],
+    [("plain", 1_000, 80, "laplace"), ("stepped", 1_000, 80, "laplace"), ("plain", 30, 20, "nuts")],
 )
 def test_the_truth_falls_uniformly_among_the_draws(family, rows, runs, inference):
     found = summary(family, rows, runs, inference)

@@ -79,7 +79,8 @@ def test_the_plain_numpyro_model_has_the_bernoulli_likelihood(log):
     columns = shop(1_000)[0]
     chance = stats.logistic.cdf(2.5 - 4 * (columns["price"] - 20) / 40)
     expected = stats.bernoulli.logpmf(columns["bought"], chance).sum()
-    assert trace["outcomes"]["fn"].log_factor == approx(expected, rel=1e-5)
+    site = trace["outcomes"]
+    assert site["fn"].log_prob(site["value"]).sum() == approx(expected, rel=1e-5)
 
 
 def test_laplace_agrees_with_nuts_on_a_model_of_ones_own(log):

@@ -24,7 +24,7 @@ def assert_law(draws, reference, weights=None):
 
 def test_the_ladder_at_an_unlogged_price():
     log = GAP.simulate(POPULATION, rows=1_000_000)
-    result = rv.evaluate(log, {"twenty": 20, "thirty": 30, "logged": GAP.logging})
+    result = rv.evaluate(log, {"twenty": 20, "thirty": 30, "logged": GAP.logging}, prior=1)
     twenty, thirty, logged = result.policies
     assert (twenty.status, thirty.status) == ("bounded", "identified")
     assert (twenty.revealed_bounds.low, twenty.revealed_bounds.high) == pytest.approx(

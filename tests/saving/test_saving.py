@@ -18,6 +18,7 @@ from revelation.demand import priors
 from revelation.demand.families import FAMILIES
 from revelation.propensities.prices import price_logging
 from revelation.saving import fits, logging_policy
+from tests.saving import write_version_3
 from tests.saving.test_released import assert_holds
 from tests.saving.write_version_2 import POLICIES, scored_shop
 
@@ -203,8 +204,6 @@ def test_version_1_still_opens():
     assert opened.draws["value"].mean() == pytest.approx(opened.policies[0].value.estimate)
     [again] = rv.evaluate(opened.log, opened.targets, fit=opened.fit).policies
     assert opened.policies[0].value.lower < again.value.estimate < opened.policies[0].value.upper
-    saved = {family["family"] for family in opened.fit.diagnostics["families"]}
-    assert saved == set(FAMILIES), "Pin a new family with a saved file of its own."
 
 
 def test_a_version_1_fit_is_saved_again_before_or_after_use(path):
@@ -225,3 +224,22 @@ def test_version_2_still_opens():
     for now, saved in zip(again.policies, opened.policies, strict=True):
         assert now.unsupported_share == pytest.approx(saved.unsupported_share)
         assert saved.value.lower < now.value.estimate < saved.value.upper
+
+
+def test_version_3_still_opens():
+    """Never write this file again after a release."""
+    file = VERSION_1.with_name("version_3.nc")
+    opened, then = rv.load(file), json.loads(file.with_suffix(".json").read_text())
+    assert_holds(json.loads(json.dumps(opened.to_dict())), then)
+    assert opened.fit.posterior.design.splits
+    assert opened.fit.posterior.design.reference
+    log, policies = write_version_3.listed_shop(), write_version_3.POLICIES
+    again = rv.evaluate(log, policies, fit=opened.fit)
+    for now, saved in zip(again.policies, opened.policies, strict=True):
+        assert saved.value.lower < now.value.estimate < saved.value.upper
+    pinned = {
+        checks["family"]
+        for fit in (opened.fit, rv.load(VERSION_1).fit)
+        for checks in fit.diagnostics["families"]
+    }
+    assert pinned == set(FAMILIES), "Pin a new family with a saved file of its own."

@@ -12,18 +12,24 @@ import jax
 from revelation.demand.design import Customers, Prices
 from revelation.demand.families.bending import bending
 from revelation.demand.families.cliffs import cliffs
+from revelation.demand.families.crowds import crowds
 from revelation.demand.families.dirichlet import dirichlet
 from revelation.demand.families.hurdle import hurdle
 from revelation.demand.families.plain import plain
+from revelation.demand.families.stepped import stepped
 from revelation.demand.families.two_types import two_types
+from revelation.demand.families.valuation import valuation
 from revelation.errors import InputError
 
 Family = Callable[[Customers, Prices], jax.Array]
 FAMILIES: dict[str, Family] = {
-    family.__name__: family for family in (plain, bending, cliffs, two_types, hurdle, dirichlet)
+    family.__name__: family
+    for family in (plain, stepped, valuation, crowds, hurdle, bending, cliffs, two_types, dirichlet)
 }
 #: The slowest come first, so that the threads finish together.
-AVERAGED = ("bending", "cliffs", "hurdle", "two_types", "plain")
+AVERAGED = ("crowds", "valuation", "stepped", "hurdle", "plain")
+#: Without features the families differ only in how rough their curves are.
+FEATURELESS = ("cliffs", "plain")
 
 
 def named(given: Any) -> tuple[Family, ...]:

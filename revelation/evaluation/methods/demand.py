@@ -32,6 +32,7 @@ from revelation.evaluation.ladder import Ladder, interval
 from revelation.evaluation.lift import Comparison, corrected
 from revelation.evaluation.methods.method import Method
 from revelation.evaluation.methods.records import Account, Value, Verdict
+from revelation.evaluation.misfit import misfit
 from revelation.evaluation.options import Options
 from revelation.evaluation.policy_result import Lift, PolicyResult
 from revelation.evaluation.revealed import Ends
@@ -171,7 +172,9 @@ class Demand(Method):
 
     def posterior(self, ladder: Ladder, scores: Scores | None = None) -> PosteriorValue:
         scores, linearised = scores or Scores.alone(self.seed), self.fit.posterior.linearised
-        return PosteriorValue(ladder, scores, self.seed, self.fit.design_effect, linearised)
+        effect = self.fit.design_effect
+        evidence = self._fitted_log.once(misfit, self.fit.posterior, effect)
+        return PosteriorValue(ladder, scores, self.seed, effect, linearised, evidence)
 
     def end(self, ladder: Ladder, at: int, scores: Scores) -> Array:
         """Draws of the low sharp bound (0) or the high one (1)."""

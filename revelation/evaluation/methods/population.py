@@ -25,6 +25,7 @@ from revelation.evaluation.options import Options
 from revelation.evaluation.policy_result import Lift, PolicyResult
 from revelation.evaluation.revealed import revealed_ends
 from revelation.evaluation.sums import Question
+from revelation.evaluation.untried_list import bridged
 from revelation.identification import Identification, identify
 from revelation.logs.policies import Policy
 from revelation.processes.algebra import blind_direction
@@ -103,6 +104,8 @@ class Populations(Method):
         self.posterior = Posterior.of(
             self.process, self.by_context, self.options.prior, watched, self.seed
         )
+        if self.options.prior is None:
+            self.posterior = bridged(self.posterior, self.seed)
         self._values = {}
         for ladder in ladders:
             functional, lift = _functional(ladder), None
