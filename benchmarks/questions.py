@@ -73,6 +73,33 @@ def regions(random: np.random.Generator) -> Iterator[Score]:
             yield name, groups[f"r{at}"].lift, lifts[at], plain.upper - plain.lower
 
 
+def baskets(random: np.random.Generator) -> Iterator[Score]:
+    """The reward is the price times a skewed number of units, which falls with it in one region."""
+    region = random.choice(3, 6_000, p=[0.8, 0.1, 0.1])
+    price = random.choice([10, 12, 14], len(region))
+
+    def demand_and_units(price: Any, region: Any) -> Any:
+        return 0.3 * (price / 10) ** -1.5, 3 * (price / 10) ** np.where(region == 2, -2.0, 0.0)
+
+    demand, units = demand_and_units(price, region)
+    bought = random.random(len(region)) < demand
+    earned = bought * price * random.geometric(1 / units)
+    rows = {
+        "region": region,
+        "price": price,
+        "bought": bought,
+        "earned": earned,
+        "n": 1 + 0 * price,
+    }
+    log = rv.read_log(rows, **ROLES, reward="earned", categories="region")
+    groups = rv.evaluate(log, 14, baseline=10, by="region", family="plain")["14"].groups
+    for at, kind in enumerate(("large", "small", "small and odd")):
+        new, old = (a * np.prod(demand_and_units(a, at)) for a in (14, 10))
+        arms = (earned[(region == at) & (price == a)] for a in (14, 10))
+        width = np.ptp(stats.ttest_ind(*arms, equal_var=False).confidence_interval())
+        yield f"groups, with reward: {kind}", groups[at].lift, new - old, width
+
+
 def valuations(random: np.random.Generator) -> Iterator[Score]:
     """Five prices, under a lognormal, gamma or Weibull law of valuations."""
     laws = (
@@ -136,10 +163,11 @@ def periods(random: np.random.Generator) -> Iterator[Score]:
 #: Each with its share of the repeats.
 MARKETS: dict[Callable[..., Iterator[Score]], float] = {
     two_arms: 1,
-    regions: 0.25,
-    valuations: 0.4,
-    visitors: 0.3,
-    periods: 0.15,
+    regions: 0.2,
+    baskets: 0.2,
+    valuations: 0.25,
+    visitors: 0.2,
+    periods: 0.1,
 }
 
 
