@@ -3,7 +3,8 @@
     python -m benchmarks.accuracy ROWS SEEDS [MARKET ...]     where every target price is logged
     python -m benchmarks.accuracy ROWS SEEDS gaps             where none is
 
-Errors stand beside those that `benchmarks.peers` recorded for the same rows and seeds.
+Errors stand beside those that `benchmarks.peers` recorded for the same rows and seeds. Markets
+that are not named keep their recorded lines.
 """
 
 import json
@@ -47,7 +48,11 @@ def scored(pairs):
 
 
 def identified(rows, seeds, names):
-    table = {}
+    stored = RESULTS / f"accuracy_{rows}.json"
+    kept = json.loads(stored.read_text()) if stored.exists() else []
+    table = {
+        line["market"]: line for line in kept if line["market"] in ALL and line["seeds"] == seeds
+    }
     for name in names:
         found = list(answers(ALL[name], rows, seeds))
         error, coverage, wide = scored([(p.value, value) for p, value, _ in found])

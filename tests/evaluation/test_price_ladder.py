@@ -157,7 +157,7 @@ OFFERS = st.lists(
 @given(
     OFFERS,
     st.sampled_from([5.0, 10.0, 17.0, 40.0, 60.0]),
-    st.sampled_from([0.01, 3.7, 1e4]),
+    st.sampled_from([0.01, 10.0, 1e4]),  # Other factors change which prices are round.
     st.randoms(),
 )
 def test_order_units_and_counts_change_nothing(offers, target, unit, random):

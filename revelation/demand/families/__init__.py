@@ -27,7 +27,7 @@ FAMILIES: dict[str, Family] = {
     for family in (plain, stepped, valuation, crowds, hurdle, bending, cliffs, two_types, dirichlet)
 }
 #: The slowest come first, so that the threads finish together.
-AVERAGED = ("crowds", "valuation", "stepped", "hurdle", "plain")
+AVERAGED = ("crowds", "valuation", "stepped", "hurdle", "two_types", "plain")
 #: Without features the families differ only in how rough their curves are.
 FEATURELESS = ("cliffs", "plain")
 
