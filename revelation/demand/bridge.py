@@ -15,7 +15,7 @@ from scipy.special import gammaincinv, ndtr
 
 from revelation.arrays import Array
 from revelation.demand import gaps
-from revelation.demand.design import log_prices
+from revelation.demand.grid import log_prices
 from revelation.logs.prices import same
 
 _TINY, _LEAST_SHAPE = 1e-300, 1e-9

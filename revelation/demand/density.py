@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from revelation.arrays import Array
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
+from revelation.demand.grid import Prices
 from revelation.demand.likelihood import Chunk, derivatives, log_probability
 from revelation.errors import InputError
 from revelation.inference.flat import FlatModel

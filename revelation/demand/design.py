@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import polars as pl
 
 from revelation.arrays import Array
+from revelation.demand.grid import Prices, grid_of, knots_of
 from revelation.demand.splits import Split, splits
 from revelation.logs.offers import Offers
-from revelation.logs.prices import distinct, down, up
+from revelation.logs.prices import distinct, up
 from revelation.logs.sample import Sample
 from revelation.propensities.prices import PriceLogging
 from revelation.propensities.reference import Reference
@@ -21,11 +21,9 @@ from revelation.tables.encoding import (
     Extend,
     Indicator,
     midranks,
-    quantile_groups,
     standardised,
 )
 
-MAX_KNOTS = 65
 #: How many columns get curves, products and effects on the slope. The rest act linearly.
 MAIN_COLUMNS = 8
 #: A curve is a sum of Gaussian bumps, half an sd of the feature apart and wide enough to overlap.
@@ -39,20 +37,10 @@ _SHAPES, _VALUES = 6, np.linspace(-4.0, 4.0, 1025)
 _PENALTY = 10
 #: The variance of a level that half the customers have.
 _COMMON_LEVEL = 0.25
-#: The steps between knots, where there are too many prices to give each its own.
-_POOLED_STEPS = 32
-#: A grid is padded to one of a few lengths, so that compiled code serves many logs.
-_LENGTHS = (4, 8, 16, 24, 32, 48, MAX_KNOTS - 1)
 #: Scaled prices are cut off here, so that none overflows a family's arithmetic.
 _FARTHEST = 1e6
 #: A row's least weight in the scaling, beside the heaviest, so that none lies a million sds out.
 _LIGHTEST = 1e-6
-#: Under about this share of a low logged amount, a logarithm gives way to a line through 0.
-_NEAR_ZERO = 0.1
-#: The closest prices may have a cliff between them, as 9.99 and 10 do, so count as this far apart.
-_LEAST_RANGE = 0.01
-#: How many sizes of round number a grid marks, such as 5, 10 and 50.
-UNITS = 3
 #: The tents in the price that the search for splits allows for.
 _TENTS = 8
 
@@ -95,37 +83,6 @@ class Customers:
     @property
     def curve_groups(self) -> tuple[int, ...]:
         return tuple(column for column in range(len(self.shapes)) for _ in range(_SHAPES))
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Prices:
-    """Prices, and the steps between the knots. Steps past the last knot pad the grid's length."""
-
-    #: 0 at the lowest logged price and 1 at the highest. Broadcasts against the customers.
-    scaled: Array
-    #: For each step: where it starts, its width, and whether it is real.
-    start: Array
-    width: Array
-    real: Array
-    #: The centred logarithm of its middle price, and its place from 0 to 1 in the grid.
-    log_price: Array
-    place: Array
-    #: The share of it that the average logged price has passed.
-    centre: Array
-    #: The logarithm of the highest logged price over the lowest.
-    log_range: Array
-    #: Whether it passes a round price, or reaches one from below, less the share of steps that do.
-    #: It has those two columns for each of `UNITS` sizes of round number.
-    rounds: Array
-
-    @property
-    def passed(self) -> jax.Array:
-        """The share of each step that each price has passed. The end steps run on for ever."""
-        step = jnp.arange(len(self.start))
-        least = jnp.where(step == 0, -jnp.inf, 0.0)
-        most = jnp.where(step == self.real.sum() - 1, jnp.inf, self.real)
-        return jnp.clip((self.scaled[..., None] - self.start) / self.width, least, most)
 
 
 @dataclass(frozen=True)
@@ -186,8 +143,8 @@ class Design:
         if sample.exact.any() or len(values) == 1:
             step = np.median(np.diff(values)) if len(values) > 1 else abs(values[0]) / 2 or 1.0
             values, mass = np.append(values, values[-1] + step), np.append(mass, 0.0)
-        knots = _knots(values, mass)
-        return cls(encoding, template, knots, _grid(knots, values, mass), values, found)
+        knots = knots_of(values, mass)
+        return cls(encoding, template, knots, grid_of(knots, values, mass), values, found)
 
     def customers(self, features: pl.DataFrame, rows: int) -> Customers:
         matrix = self.encoding.matrix(features, rows)
@@ -213,12 +170,6 @@ class Design:
             return upper
         beyond = np.append(self.ends, np.inf)[np.searchsorted(self.ends, up(lower), "right")]
         return np.where(exact, beyond, upper)
-
-
-def log_prices(price: Array, knots: Array) -> Array:
-    """The logarithm of the price, up to a constant, in a form that can pass through zero."""
-    low = np.quantile(np.abs(knots[knots != 0]), 0.1, method="lower")
-    return np.arcsinh(price / (_NEAR_ZERO * low))
 
 
 def _unit(features: pl.DataFrame, reference: str, median: float) -> Array:
@@ -295,46 +246,3 @@ def _shapes(values: Array, weight: Array) -> Array:
     axes = axes[:, ::-1][:, :_SHAPES]
     axes = axes * np.sign(np.sqrt(np.arange(1, k + 1)) @ axes)
     return _bumps(_VALUES) @ shapes @ axes / np.sqrt(variance.sum())
-
-
-def _knots(values: Array, mass: Array) -> Array:
-    if len(values) <= MAX_KNOTS:
-        return values
-    # Half by mass and half by distance, so that neither a crowd nor a tail goes without.
-    spaced = mass / mass.sum() + 0.5 * np.gradient(values) / np.ptp(values)
-    first = np.unique(quantile_groups(spaced, _POOLED_STEPS), return_index=True)[1]
-    return np.unique(np.append(values[first], values[-1]))
-
-
-def _rounds(knots: Array) -> Array:
-    """The units are the least of 1, 5, 10, 50 and so on that most steps are shorter than."""
-    usual = up(np.median(np.diff(knots)))
-    sizes = 10 ** np.floor(np.log10(usual)) * np.array([1, 5, 10, 50, 100])
-    units = sizes[sizes > usual][:UNITS]
-    passed, reached = np.ceil(down(knots)[:, None] / units), np.floor(up(knots)[:, None] / units)
-    marked = np.diff(np.hstack([passed, reached]), axis=0) > 0
-    return marked - marked.mean(axis=0)
-
-
-def _grid(knots: Array, values: Array, mass: Array) -> Prices:
-    steps, span = len(knots) - 1, knots[-1] - knots[0]
-    length = min(size for size in _LENGTHS if size >= steps)
-    middle = (knots[1:] + knots[:-1]) / 2
-    one_sign = knots[0] >= 0 or knots[-1] <= 0
-    log_price = np.log(np.abs(middle) if one_sign else middle - knots[0] + span)
-    passed = np.clip((values[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
-
-    def padded(per_step: Array, fill: float = 0.0) -> Array:
-        return np.pad(per_step, (0, length - steps), constant_values=fill)
-
-    return Prices(
-        scaled=np.zeros(()),
-        start=padded((knots[:-1] - knots[0]) / span),
-        width=padded(np.diff(knots) / span, 1.0),
-        real=padded(np.ones(steps)),
-        log_price=padded(log_price - log_price.mean()),
-        place=padded((np.arange(steps) + 0.5) / steps),
-        centre=padded(np.average(passed, axis=0, weights=mass)),
-        log_range=np.asarray(np.hypot(np.ptp(log_prices(knots, knots)), _LEAST_RANGE)),
-        rounds=np.pad(_rounds(knots), ((0, length - steps), (0, 0))),
-    )

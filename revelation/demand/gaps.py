@@ -26,7 +26,8 @@ import numpy as np
 from scipy.special import betaincinv, expit, gammaincinv, logit, ndtr, polygamma
 
 from revelation.arrays import Array
-from revelation.demand.design import Design, log_prices
+from revelation.demand.design import Design
+from revelation.demand.grid import log_prices
 from revelation.demand.priors import LOG_SLOPE
 from revelation.logs.batch import pick
 from revelation.logs.offers import Offers
@@ -128,7 +129,7 @@ def market(chances: Any, uniform: Any) -> Any:
     return (uniform[..., None] > chances.cumsum()[:-1]).sum(axis=-1)
 
 
-def concentrations(roughness: float, dense: float = 0.0) -> Array:
+def concentrations(roughness: float, dense: Array | float = 0.0) -> Array:
     """c, for each kind of market."""
     return np.clip(_CONCENTRATION * _DENSE**dense / roughness**2, 0.1, 1e6)
 

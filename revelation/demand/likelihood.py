@@ -19,7 +19,8 @@ import polars as pl
 from scipy.special import expit
 
 from revelation.arrays import Array
-from revelation.demand.design import Customers, Design, Prices
+from revelation.demand.design import Customers, Design
+from revelation.demand.grid import Prices
 from revelation.logs.batch import pick
 
 #: The lengths of a chunk: for Jacobians, and for lighter work on long logs.

@@ -14,7 +14,8 @@ from scipy.special import expit
 
 from revelation.arrays import Array
 from revelation.demand.density import Density
-from revelation.demand.design import Customers, Design, Prices
+from revelation.demand.design import Customers, Design
+from revelation.demand.grid import Prices
 from revelation.demand.likelihood import LONG, SHORT, customers, padded
 from revelation.demand.priors import SCALES
 from revelation.inference.nuts import CHAINS, KEPT

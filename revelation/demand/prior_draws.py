@@ -13,7 +13,8 @@ from numpyro import handlers
 
 from revelation.arrays import Array
 from revelation.demand.density import Density
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
+from revelation.demand.grid import Prices
 
 #: So many draws are worked out at once, which bounds the memory.
 _BATCH = 20

@@ -13,7 +13,8 @@ import numpyro
 import numpyro.distributions as dist
 
 from revelation.arrays import Array
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
+from revelation.demand.grid import Prices
 from revelation.errors import InputError
 from revelation.inference import shrinkage
 

@@ -8,8 +8,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from revelation.demand.density import Density
-from revelation.demand.design import Customers, Design, Prices
+from revelation.demand.design import Customers, Design
 from revelation.demand.families import FAMILIES, Family
+from revelation.demand.grid import Prices
 from revelation.demand.posterior import DRAWS, Component, Posterior
 from revelation.demand.splits import Split
 from revelation.errors import InputError
@@ -171,6 +172,9 @@ def _restore_design(saved: dict[str, Any], summary: Extend | None) -> Design:
         knots=saved["knots"],
         grid=Prices(scaled=np.zeros(()), **{name: np.asarray(steps[name]) for name in _GRID}),
         ends=saved["knots"],
-        splits=tuple(Split(*map(tuple, cuts), share) for *cuts, share in saved.get("splits", ())),
+        splits=tuple(
+            Split(tuple(columns), tuple(sides), tuple(cuts), share)
+            for columns, sides, cuts, share in saved.get("splits", ())
+        ),
         reference=tuple(reference) if reference else None,
     )

@@ -69,6 +69,7 @@ def test_the_tree_holds_the_log_and_predicts_it(columns, trees):
     assert demand == pytest.approx(raw, abs=0.06)
 
 
+@pytest.mark.filterwarnings("ignore:DataTree.ds is deprecated")
 def test_power_scaling_finds_a_prior_that_fights_the_data(log, trees):
     def prior_sensitivity(tree):
         return float(azs.psense(tree, var_names="rise", group="prior")["rise"])
@@ -77,7 +78,7 @@ def test_power_scaling_finds_a_prior_that_fights_the_data(log, trees):
     assert prior_sensitivity(trees["plain"]) < 0.05 < prior_sensitivity(tight.to_arviz(log))
 
 
-@pytest.mark.filterwarnings("ignore:Detected at least one discrete variable", "ignore::UserWarning")
+@pytest.mark.filterwarnings("ignore::UserWarning:arviz_plots")
 def test_the_plots_draw(trees):
     import arviz_plots as azp
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
 from revelation.demand.families.bending import bending
 from revelation.demand.families.cliffs import cliffs
 from revelation.demand.families.crowds import crowds
@@ -19,6 +19,7 @@ from revelation.demand.families.plain import plain
 from revelation.demand.families.stepped import stepped
 from revelation.demand.families.two_types import two_types
 from revelation.demand.families.valuation import valuation
+from revelation.demand.grid import Prices
 from revelation.errors import InputError
 
 Family = Callable[[Customers, Prices], jax.Array]

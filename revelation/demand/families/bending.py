@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from revelation.demand import priors
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
+from revelation.demand.grid import Prices
 
 PIECES = 4
 

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from revelation.demand import priors
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
+from revelation.demand.grid import Prices
 
 #: The prior means of the crowds' places, which keep them from trading places.
 _PLACES = np.array([-1.0, 0.0, 1.0])

@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
+from revelation.demand.grid import Prices
 
 #: The prior's total mass between the knots, and the least for one step, in customers.
 _MASS, _LEAST_MASS = 2, 0.25

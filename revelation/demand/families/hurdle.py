@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 
 from revelation.demand import priors
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
+from revelation.demand.grid import Prices
 
 #: The prior mean of h: about three customers in four are interested.
 _INTEREST = 1.0

@@ -3,7 +3,8 @@
 import jax
 
 from revelation.demand import priors
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
+from revelation.demand.grid import Prices
 
 
 def plain(x: Customers, a: Prices) -> jax.Array:

@@ -3,8 +3,9 @@
 import jax
 
 from revelation.demand import priors
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
 from revelation.demand.families.bending import bent
+from revelation.demand.grid import Prices
 
 
 def stepped(x: Customers, a: Prices) -> jax.Array:

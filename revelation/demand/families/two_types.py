@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from revelation.demand import priors
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
+from revelation.demand.grid import Prices
 
 #: The prior mean of each type's distance from the middle. At 0 the two could trade places.
 _APART = 1.5

@@ -11,7 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from revelation.demand import priors
-from revelation.demand.design import Customers, Prices
+from revelation.demand.design import Customers
+from revelation.demand.grid import Prices
 
 #: The logits at which the slope of L turns, and the logits that a turn takes.
 _TURNS, _WIDTH = np.arange(-3.0, 4.0), 1 / 3
