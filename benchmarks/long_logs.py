@@ -14,7 +14,7 @@ from scipy.stats import binom
 
 import revelation as rv
 from benchmarks.accuracy import covers, scored
-from benchmarks.markets import FIVE_NORMALS, MARKETS
+from benchmarks.markets import FIVE_NORMALS, GAPS, MARKETS
 from benchmarks.tables import record
 
 #: A binomial law with the mean and variance of a standard Normal.
@@ -30,20 +30,19 @@ FEATURES = dict(
 SIMULATED = 40_000
 
 
-def demand(market):
+def demand(market, prices):
     """Shaped (cell, price)."""
     many = {name: np.repeat(x, SIMULATED) for name, x in FEATURES.items()}
     valuation = market.valuation(many, np.random.default_rng(2**31)).reshape(len(CELLS), -1)
-    return np.array([1 - np.searchsorted(np.sort(v), market.prices) / SIMULATED for v in valuation])
+    return np.array([1 - np.searchsorted(np.sort(v), prices) / SIMULATED for v in valuation])
 
 
 def answers(market, rows, seeds):
     """Yield each policy's result and its true value."""
-    table, logging, policies = (
-        demand(market),
-        market.logging(FEATURES, market.prices),
-        market.policies(FEATURES),
-    )
+    logging, policies = market.logging(FEATURES, market.prices), market.policies(FEATURES)
+    prices = np.union1d(market.prices, list(policies.values()))
+    everywhere = demand(market, prices)
+    table = everywhere[:, np.searchsorted(prices, market.prices)]
     cell, offer, bought = np.indices((*table.shape, 2)).reshape(3, -1)
     chance = (SHARES[:, None] * logging)[..., None] * np.stack([1 - table, table], axis=-1)
     columns = {name: x[cell] for name, x in (FEATURES | policies).items()}
@@ -54,13 +53,13 @@ def answers(market, rows, seeds):
         log = rv.read_log(columns | {"count": count}, features=["x0", "x1", "x2"], **roles)
         for policy in rv.evaluate(log, list(policies), seed=seed).policies:
             price = policies[policy.name]
-            sold = table[np.arange(len(CELLS)), np.searchsorted(market.prices, price)]
+            sold = everywhere[np.arange(len(CELLS)), np.searchsorted(prices, price)]
             yield policy, SHARES @ (price * sold)
 
 
 def main(rows, seeds):
     lines = []
-    for name, market in MARKETS.items():
+    for name, market in (MARKETS | GAPS).items():
         if market.customers is FIVE_NORMALS:
             found = list(answers(market, rows, seeds))
             error, coverage, wide = scored([(policy.value, truth) for policy, truth in found])
