@@ -9,7 +9,7 @@ from typing import Any
 from revelation.display import Block, Typeset, text
 from revelation.errors import InputError
 from revelation.proofs import bounds, importance, post, pricing, weighting
-from revelation.proofs.derivation import Derivation, Verdict
+from revelation.proofs.derivation import Derivation, Verdict, kept
 from revelation.proofs.sizes import Extent, describe
 
 
@@ -22,6 +22,7 @@ class Claim(Typeset):
     derivations: Sequence[Derivation]
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "derivations", kept(self.derivations))
         if not self.derivations or not all(isinstance(d, Derivation) for d in self.derivations):
             raise InputError(
                 f"The claim {self.name!r} needs a list of derivations, and at least one."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -44,6 +44,9 @@ class Step:
     because: str = ""
     needs: Sequence[str] = ()
     relation: str = "=="
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "needs", kept(self.needs))
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,6 +90,7 @@ class Derivation(Typeset):
     sizes: str | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "steps", kept(self.steps))
         if not self.steps or not all(isinstance(step, Step) for step in self.steps):
             raise InputError("A derivation needs a list of Step objects, and at least one.")
         for name, assumption in self.assumptions.items():
@@ -98,7 +102,7 @@ class Derivation(Typeset):
         for at, step in enumerate(self.steps, 1):
             if step.relation not in RELATIONS:
                 raise InputError(f"Step {at}'s relation must be one of {', '.join(RELATIONS)}.")
-            for name in (name for name in _names(step) if name not in self.assumptions):
+            for name in (name for name in step.needs if name not in self.assumptions):
                 raise InputError(f"Step {at} needs {name!r}, which is not among the assumptions.")
         self.conclusion  # noqa: B018  It refuses lines and chains that make no sense.
 
@@ -139,7 +143,7 @@ class Derivation(Typeset):
             return formal
         standing: set[str] = set()
         for at, step in enumerate(self.steps, 1):
-            named = {*standing, *_names(step)}
+            named = {*standing, *step.needs}
             standing = {name for name in named if not isinstance(self.assumptions[name], sp.Eq)}
             used = [each for name, each in formal.assumptions.items() if name in named]
             if not (verdict := self._check_step(at, formal, used)):
@@ -154,7 +158,7 @@ class Derivation(Typeset):
         for at, step in enumerate(self.steps, 1):
             try:
                 fresh = [parsed_line(line) for line in given[len(lines) : at + 1]]
-                named = {n: parsed_assumption(self.assumptions[n]) for n in _names(step)}
+                named = {n: parsed_assumption(self.assumptions[n]) for n in step.needs}
                 for part in parts_of(fresh, named.values()):
                     check_language(part)
             except InputError as error:
@@ -202,11 +206,11 @@ class Derivation(Typeset):
         yield "       ", self.lines[0], *_cancelled(self.lines[0])
         for at, (step, line) in enumerate(zip(self.steps, self.lines[1:], strict=True), 1):
             yield f"  {at}. {SIGNS[step.relation]} ", line, *_cancelled(line)
-            if notes := [note for note in (step.because, ", ".join(_names(step))) if note]:
+            if notes := [note for note in (step.because, ", ".join(step.needs)) if note]:
                 yield (f"         [{'; using '.join(notes)}]",)
 
     def _needed(self) -> list[str]:
-        named = {name for step in self.steps for name in _names(step)}
+        named = {name for step in self.steps for name in step.needs}
         return [name for name in self.assumptions if name in named]
 
     def _relation(self) -> str:
@@ -220,8 +224,9 @@ class Derivation(Typeset):
         raise InputError(f"Steps with {' and '.join(unequal)} say nothing about a chain's ends.")
 
 
-def _names(step: Step) -> Sequence[str]:
-    return [step.needs] if isinstance(step.needs, str) else step.needs
+def kept(items: Any) -> list[Any]:
+    """As a list. A generator would be empty, and so pass, by the time that it is checked."""
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
 
 
 def _quality(symbol: sp.Symbol) -> str:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import runpy
 import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping, ValuesView
 from contextlib import redirect_stdout
+from itertools import chain, starmap
 from pathlib import Path
 from types import GeneratorType
 from typing import Any
@@ -14,6 +16,8 @@ from typing import Any
 from revelation.errors import InputError
 from revelation.proofs.catalogue import Claim
 from revelation.proofs.derivation import Derivation
+
+_LAZY = (GeneratorType, map, filter, zip, chain, starmap)
 
 
 def claims_in(path: str | Path) -> dict[str, Claim]:
@@ -68,8 +72,9 @@ def _within(name: str, value: Any, seen: set[int]) -> Iterator[tuple[str, Claim 
     seen.add(id(value))
     if isinstance(value, Claim | Derivation):
         yield name, value
-    elif isinstance(value, GeneratorType) and value.gi_frame:
-        raise InputError(f"{name} is a generator, which may hide derivations. Make it a list.")
-    elif isinstance(value, Mapping | list | tuple):
+    elif isinstance(value, _LAZY) and getattr(value, "gi_frame", True):
+        kind = type(value).__name__
+        raise InputError(f"{name} is a {kind}, which may hide derivations. Make it a list.")
+    elif isinstance(value, Mapping | list | tuple | deque | ValuesView):
         for key, item in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from _within(f"{name}[{key!r}]", item, seen)

@@ -92,6 +92,11 @@ def indicator(left: Any, right: sp.Expr | None = None) -> sp.Expr:
 
 def _where(condition: Any, value: sp.Expr) -> Written:
     """The value where the condition holds, and otherwise 0."""
+    if condition is sp.true or condition is sp.false:
+        raise InputError(
+            f"SymPy has reduced this condition to {condition}, and with it any denominator that it "
+            "had. Leave the condition out, or build it with evaluate=False."
+        )
     cases = chosen(condition, value, sp.S.Zero)
     return Written(cases, *divisors(condition), *divisors(cases))
 

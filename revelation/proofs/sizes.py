@@ -6,15 +6,18 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+import sympy as sp
+
 from revelation.proofs.counterexamples import can_hold
 from revelation.proofs.formal import Assumption, prover
 from revelation.proofs.language import Domain
-from revelation.proofs.members import Size, domains
+from revelation.proofs.members import Size, domain_of, domains, variables
+from revelation.proofs.terms import outermost
 
 #: A limit is sought up to this size.
 _LARGEST = 10**18
-#: Cases are sought at these sizes past the least: an odd one and an even one, beyond the small
-#: sizes to which an assumption about a few named members can hold a domain.
+#: Cases are sought at these sizes past the least: an odd one and an even one, and beyond the
+#: size to which an assumption about named members can hold a domain.
 _FURTHER = (3, 4)
 #: The share of a full search that each of the smallest sizes gets.
 _PATIENCE = 0.25
@@ -57,6 +60,10 @@ def extents(assumed: Sequence[Assumption]) -> dict[Domain, Extent]:
     """For each domain in the assumptions. It is unlimited only if larger cases are found."""
     given = [clause for assumption in assumed for clause in assumption.clauses]
     proved = limits(assumed)
+    sides = sp.Tuple(*(side for assumption in assumed for side in assumption.sides))
+    deltas = [
+        part for part in outermost(sides, (sp.KroneckerDelta, sp.Sum)) if not part.has(sp.Sum)
+    ]
 
     def occurs(domain: Domain, size: int, patience: float = 1) -> bool:
         return can_hold(given, smallest(proved) | {domain: size}, patience)
@@ -67,7 +74,13 @@ def extents(assumed: Sequence[Assumption]) -> dict[Domain, Extent]:
             return Extent(least, most, unlimited=False)
         small = range(least, least + max(_FURTHER))
         least = next((size for size in small if occurs(domain, size, _PATIENCE)), small.stop)
-        return Extent(least, None, all(occurs(domain, least + further) for further in _FURTHER))
+        pairs = [delta.args for delta in deltas if domain_of(delta.args[0]) == domain]
+        # Telling every two members apart can limit their number to anything, as pigeonholes do.
+        if any(all(map(variables, pair)) for pair in pairs):
+            return Extent(least, None, unlimited=False)
+        named = len({member for pair in pairs for member in pair if not variables(member)})
+        start = max(least, named - min(_FURTHER) + 1)
+        return Extent(least, None, all(occurs(domain, start + further) for further in _FURTHER))
 
     return {domain: extent(domain) for domain in proved}
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from itertools import chain, product
+from itertools import chain, count, product
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -119,6 +119,13 @@ class Written(sp.Expr):
     def _eval_Abs(self) -> Written:
         return written(sp.Abs, self)
 
+    def _eval_Eq(self, other: sp.Basic) -> None:
+        if self == other and self.args[1:]:
+            raise InputError(
+                f"SymPy would decide whether {text(self)} equals itself, and forget that it "
+                f"divides by {text(self.args[1])}. Give Eq or Ne the keyword evaluate=False."
+            )
+
     def _eval_subs(self, old: sp.Basic, new: sp.Basic) -> Written:
         return Written(*(part._subs(plain(old), new) for part in self.args))
 
@@ -177,7 +184,12 @@ def divisors(part: sp.Basic) -> list[sp.Expr]:
 
 def within_sum(denominators: list[sp.Expr], *indices: sp.Symbol) -> list[sp.Expr]:
     """A summand's denominators, with the indices out of reach of a later substitution."""
-    hidden = {i: Index(i.name, i.domain, "summed") for i in indices if isinstance(i, Index)}
+    # An inner sum that has cancelled can have left an index of the same name.
+    taken, hidden = {index for d in denominators for index in d.atoms(Index)}, {}
+    for index in (i for i in indices if isinstance(i, Index)):
+        names = (Index(index.name + "′" * n, index.domain, "summed") for n in count())
+        hidden[index] = next(name for name in names if name not in taken)
+        taken.add(hidden[index])
     return _doubtful([denominator.xreplace(hidden) for denominator in denominators])
 
 

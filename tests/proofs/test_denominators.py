@@ -3,6 +3,7 @@
 import pytest
 import sympy as sp
 
+from revelation import InputError
 from revelation.proofs import Abs, Derivation, Max, Step, indicator, total
 from tests.proofs.steps import one_step
 from tests.proofs.worlds import A, a, b, f, i, m, p, x
@@ -54,6 +55,8 @@ def test_ips_is_unbiased_with_it_and_shows_what_was_cancelled():
         (Max(p(a), 0) / Max(p(a), 0), 1, Max(p(a), 0)),
         (Abs(p(a)) / abs(p(a)), 1, p(a)),
         (indicator(1 / p(a) > 0) * 0, 0, p(a)),
+        (indicator(sp.Eq(1 / p(a), 1 / p(a), evaluate=False)), 1, p(a)),
+        (total(1 + 0 * total(1 / p(i), i), i, where=p(i) > 0), total(indicator(p(i) > 0), i), p(i)),
         (total(p(i) / p(i), i, where=f(i) > 0), total(indicator(f(i) > 0), i), p(i)),
     ],
     ids=str,
@@ -62,6 +65,21 @@ def test_every_way_to_divide_needs_a_divisor_that_is_not_zero(line, value, divis
     assert one_step(line, "==", value).check().status == "refuted"
     assert one_step(value, "==", line).check().status == "refuted"
     assert one_step(line, "==", value, sp.Ne(divisor, 0)).check().holds
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        lambda: sp.Eq(1 / p(a), 1 / p(a)),
+        lambda: sp.And(x > 0, sp.Ne(x / x, x / x)),
+        lambda: sp.Or(1 / x > 0, 1 / x <= 0),
+        lambda: sp.Implies(1 / x > 0, 1 / x > 0),
+    ],
+)
+def test_a_condition_that_sympy_decides_is_refused_with_its_denominator(condition):
+    for use in (indicator, lambda where: total(f(i), i, where=where)):
+        with pytest.raises(InputError, match="evaluate=False"):
+            use(condition())
 
 
 def test_a_sum_divides_only_in_the_terms_that_it_keeps():

@@ -39,6 +39,20 @@ def test_one_false_derivation_anywhere_exits_with_1_and_the_json_is_clean(prove)
     assert (false["status"], false["step"], false["counterexample"]) == ("refuted", 1, {"x": "0"})
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "false = Derivation('Steps', x, (Step(x + k) for k in (0, 1)))",
+        "false = Claim('c', 'Both.', (square(r) for r in ('>=', '>')))",
+        "sound = square('>=')\nfalse = {1: square('>')}.values()",
+    ],
+)
+def test_a_false_step_is_found_in_whatever_holds_it(prove, body):
+    status, out, _ = prove(body)
+    assert status == 1
+    assert "refuted" in out
+
+
 def test_an_undecided_derivation_fails(prove):
     status, out, _ = prove("rounded = Derivation('Floats', 0.1 * x, [Step(x / 10)])")
     assert status == 1
@@ -56,6 +70,7 @@ def test_a_file_can_import_the_module_beside_it(prove, tmp_path):
         ("", "names no derivation"),
         ("square('>=')", "names no derivation"),
         ("sound = square('>=')\nraise SystemExit(0)", "mine.py, line 6: SystemExit"),
+        ("sound = square('>=')\nmore = map(square, '<>')", "may hide derivations"),
         ("sound = square(", "SyntaxError"),
         ("wrong = square('=')", "line 4: InputError: Step 1's relation"),
         ("wrong = Derivation('Text', 'x', [Step(0)])", "line 5: InputError: A line must be"),

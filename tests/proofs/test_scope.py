@@ -1,7 +1,7 @@
 """What a verdict is about, and what it must not depend on."""
 
 import pytest
-from sympy import Eq, Ne, Rational
+from sympy import Eq, Ne, Or, Rational
 
 from revelation.proofs import Claim, indicator, total
 from tests.proofs.steps import one_step
@@ -23,6 +23,14 @@ ONE = Eq(total(p(i), i), 1)
         ([Eq(A.size, 3)], "exactly 3 actions"),
         ([Ne(a, b)], "any number of actions from 2 up"),
         ([Eq(indicator(i, a) + indicator(i, b), 1)], "only those numbers of actions"),
+        (
+            [Or(*(Eq(i, named) for named in A.elements("c d e g h k")))],
+            "only those numbers of actions",
+        ),
+        (
+            [p(i) >= 0, p(i) <= 9, Or(Eq(i, j), abs(p(i) - p(j)) >= 1)],
+            "only those numbers of actions",
+        ),
         ([Eq(total(2 * m(i) - 1, i), 0)], "only those numbers of actions"),
     ],
 )
