@@ -187,6 +187,9 @@ def inverted(functional: Functional, bounds: Callable[[Array], Bounds]) -> Bound
 
     under = -_ROUNDING if isinstance(functional, Ratios) else _ROUNDING
     low, high, lower, upper = map(crossing, range(4), [under, _ROUNDING] * 2)
-    if low > high:
+    least, most = functional.range
+    if np.allclose([low, high], [most, least], rtol=_ROUNDING, atol=_ROUNDING * (most - least)):
+        low, high = least, most  # The records show nobody who meets the condition.
+    elif low > high:
         low = high = (low + high) / 2
     return Bounds(low, high, min(lower, low), max(upper, high))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from typing import Any
@@ -14,7 +13,13 @@ import sympy as sp
 from revelation.display import Block, Typeset
 from revelation.errors import InputError
 from revelation.identification import wording
-from revelation.identification.assumptions import Relaxation, assumptions, restricted, violation
+from revelation.identification.assumptions import (
+    Relaxation,
+    assumptions,
+    breaks,
+    restricted,
+    violation,
+)
 from revelation.identification.bounds import Formulas, formulas, minorants
 from revelation.identification.conditions import Signs, denominators
 from revelation.identification.estimator import (
@@ -166,6 +171,14 @@ class Identification(Typeset):
         return not (self._table.impossible or self._feasible.empty)
 
     @cached_property
+    def unmet(self) -> list[Assumption]:
+        """The assumptions that the given population breaks, though its logs may not show it."""
+        if self.population is None:
+            return []
+        joint = self.process.joint(self.population)
+        return [each for each in self.assume if breaks(self.process, joint, each)]
+
+    @cached_property
     def violated(self) -> Inequality | None:
         """Where no population fits: an inequality that all would meet, and the table does not."""
         if self.compatible is not False:
@@ -284,7 +297,7 @@ class Identification(Typeset):
             shares = self.process.contexts
         assumed = Feasible.of(len(self.process.types), shares, None)
         if self._rests_on_table and (self._observed or self.population):
-            assumed = replace(assumed, zero=self._feasible.zero, below=self._feasible.below)
+            assumed = assumed.assuming_as(self._feasible)
         else:
             assumed = restricted(assumed, self.process, self.assume)
         if assumed.empty:
@@ -295,7 +308,7 @@ class Identification(Typeset):
 
     def _estimator(self, solved: Callable[..., Sequence[sp.Expr]]) -> Estimator | PlugIn | None:
         """`solved` gives the value of each of a block's records, for one function of the type."""
-        if not self.identified or self._rests_on_table:
+        if not self.verdict.estimable or self._rests_on_table:
             return None
         functional, parts = self.verdict.functional, {}
         for name, part in functional.parts.items():

@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 from scipy.sparse import csr_array, hstack
 
+from revelation.arrays import Array
 from revelation.display import Block, Grid, Typeset
 from revelation.errors import InputError
 from revelation.identification.feasible import Feasible
@@ -49,6 +50,18 @@ def restricted(feasible: Feasible, process: Process, assume: Iterable[Assumption
     return feasible
 
 
+def breaks(process: Process, joint: Array, assumption: Assumption) -> bool:
+    """Whether a population breaks it. What is assumed of nobody is not broken."""
+    function = assumption.mean.on(process.types, list(process.contexts))
+    masses = floats(joint)
+    means = [np.sum(floats(part) * masses) for part in function.parts.values()]
+    if not all(means[2::2]):
+        return False
+    gap = function.combined(means) - float(assumption.limit)
+    excess = {"≤": gap, "≥": -gap, "=": abs(gap)}[assumption.relation]
+    return bool(excess > ROUNDING * max(map(abs, [1, *means])))
+
+
 def violation(table: Rates, assumed: Feasible, assume: Sequence[Assumption]) -> Inequality:
     """What a table that fits no population breaks: of the process alone, if it breaks any."""
     for record, rate in table.impossible.items():
@@ -56,7 +69,9 @@ def violation(table: Rates, assumed: Feasible, assume: Sequence[Assumption]) -> 
     for x, channel in table.channels.items():
         if channel.records and (inequality := broken(channel, table.rates[x])):
             return inequality
-    return replace(_separating(table, assumed), assuming=" and ".join(map(repr, assume)))
+    premises = list(map(repr, assume))
+    premises += ["the table's probability of each condition"] * bool(assumed.relied_on)
+    return replace(_separating(table, assumed), assuming=" and ".join(premises))
 
 
 def _separating(table: Rates, assumed: Feasible) -> Inequality:

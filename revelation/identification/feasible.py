@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import sympy as sp
-from scipy.sparse import csr_array, eye_array, hstack, vstack
+from scipy.sparse import block_diag, csr_array, eye_array, hstack, vstack
 
 from revelation.arrays import Array
 from revelation.errors import InputError
@@ -37,6 +37,8 @@ class Feasible:
     #: Exact functions whose mean is assumed to be 0, and to be at most 0.
     zero: tuple[Array, ...] = ()
     below: tuple[Array, ...] = ()
+    #: Functions whose means had to be known for those to say what was assumed.
+    relied_on: tuple[Array, ...] = ()
 
     @classmethod
     def of(cls, types: int, shares: Mapping[Hashable, sp.Expr], table: Rates | None) -> Feasible:
@@ -55,11 +57,26 @@ class Feasible:
         """N/D ≤ limit is E[N − limit·D] ≤ 0."""
         if function.linear is None and self.empty:
             return self
-        numerator, denominator = function.as_ratio(self.fixed)
+        relied_on = list(self.relied_on)
+
+        def fixed(part: Array) -> sp.Expr | None:
+            if (known := self.fixed(part)) is not None:
+                relied_on.append(part)
+            return known
+
+        numerator, denominator = function.as_ratio(fixed)
         excess = numerator - denominator * limit
+        narrowed = replace(self, relied_on=tuple(relied_on))
         if relation == "=":
-            return replace(self, zero=(*self.zero, excess))
-        return replace(self, below=(*self.below, excess if relation == "≤" else -excess))
+            return replace(narrowed, zero=(*self.zero, excess))
+        return replace(narrowed, below=(*self.below, excess if relation == "≤" else -excess))
+
+    def assuming_as(self, other: Feasible) -> Feasible:
+        """With the other's assumptions, and the means on which they rely kept as they are there."""
+        masses = other.least(np.zeros(self.shape))
+        parts = [] if masses is None else map(floats, other.relied_on)
+        kept = [csr_array([np.append(part, -np.sum(part * masses))]) for part in parts]
+        return replace(other, equations=vstack([self.equations, *kept]))
 
     @cached_property
     def empty(self) -> bool:
@@ -104,6 +121,26 @@ class Feasible:
         low = functional.least(lambda v: self.ends(functional.excess(v))[0] <= ROUNDING)
         high = functional.least(lambda v: self.ends(functional.excess(v))[1] <= ROUNDING)
         return low, high
+
+    def straddling(self, records: csr_array, function: Array) -> Array | None:
+        """Two populations that give the records equal rates, where the function's mean is at most
+        0 in the first and above 0 in the second; or None."""
+        equal, below = self._constraints
+        total = csr_array([np.append(np.zeros(function.size), 1)])
+        same = vstack([hstack([records, csr_array((records.shape[0], 1))]), total])
+        cost, zero = np.append(function, 0), np.zeros(function.size + 1)
+        equations = [block_diag([equal, equal]), hstack([same, -same]), hstack([total, 0 * total])]
+        limits = vstack([block_diag([below, below]), csr_array([np.r_[cost, zero]])])
+        solution = feasible_minimum(
+            np.r_[zero, -cost],
+            A_eq=vstack(equations),
+            b_eq=np.append(np.zeros(2 * equal.shape[0] + same.shape[0]), 1),
+            A_ub=limits,
+            b_ub=np.zeros(limits.shape[0]),
+        )
+        if solution is None or solution[len(cost) :] @ cost <= ROUNDING:
+            return None
+        return solution.reshape(2, -1)[:, :-1].reshape(2, *self.shape)
 
     @cached_property
     def interior(self) -> tuple[Array, Array, tuple[Array, ...]]:

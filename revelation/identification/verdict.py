@@ -1,13 +1,14 @@
 """Whether the logs determine a target in every population that the assumptions allow.
 
 They do just when no shift of mass that keeps the logs, and stays among those populations, moves any
-of the means on which the target depends.
+of the means on which the target depends. A quantile's must also be moved across its share.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +19,9 @@ from revelation.errors import InputError
 from revelation.identification.conditions import Signs
 from revelation.identification.feasible import Feasible
 from revelation.processes import Process
-from revelation.processes.algebra import blind_direction
+from revelation.processes.algebra import blind_direction, reduced
 from revelation.processes.exact import expression, floats
-from revelation.processes.functionals import Functional, QuantileOf, Ratios
+from revelation.processes.functionals import ROUNDING, Functional, QuantileOf, Ratios
 from revelation.processes.records import Channel, Row
 
 
@@ -30,6 +31,8 @@ class Blind(NamedTuple):
     part: Array
     shift: Row
     change: sp.Expr
+    #: Two populations, for a quantile that moves only where they are on a boundary.
+    pair: Array | None = None
 
 
 class Verdict:
@@ -43,8 +46,13 @@ class Verdict:
             known = [{int(at): sp.S.One} for at in np.flatnonzero(possible == 0)]
             known += [sparse_row(function) for function in zero]
             self.blocks = {None: Channel.joint(list(process.channels.values()), known)}
-            self.functional = _simplified(functional, assumed)
-        blind = {key: self._first_blind(key, self.functional.parts.values()) for key in self.blocks}
+            self.functional = _simplified(functional, assumed, known)
+        parts = self.functional.parts.values()
+        blind = {key: self._first_blind(key, parts) for key in self.blocks}
+        #: Whether each part has an unbiased estimator.
+        self.estimable = not any(blind.values())
+        if assumed and isinstance(self.functional, QuantileOf):
+            blind = {None: self._first_crossing(self.functional, assumed)}
         self.blind = {key: each for key, each in blind.items() if each}
 
     def split(self, function: Array) -> dict[Hashable, list[sp.Expr]]:
@@ -66,8 +74,14 @@ class Verdict:
     def witness(self, signs: Signs) -> tuple[Any, Any]:
         """Exact for a plain mean with no assumptions, and else in floats."""
         exact = self.functional.linear is not None and not self.assumed
-        first, second = self._exact_pair(signs) if exact else self._rounded_pair()
+        first, second = self._exact_pair(signs) if exact else map(self._named, self._rounded_pair())
         return self.process.plain(first), self.process.plain(second)
+
+    def _named(self, joint: Array) -> dict[Hashable, Any]:
+        """Each context's population. One that a table lacks is left even."""
+        masses = np.where(joint.any(axis=1)[:, None], np.maximum(joint, 0), 1)
+        shares = masses / masses.sum(axis=1)[:, None]
+        return dict(zip(self.process.contexts, shares.tolist(), strict=True))
 
     def _first_blind(self, key: Hashable, parts: Any) -> Blind | None:
         for part in parts:
@@ -75,9 +89,20 @@ class Verdict:
                 return Blind(part, *direction)
         return None
 
+    def _first_crossing(self, quantile: QuantileOf, assumed: Feasible) -> Blind | None:
+        """A part that reaches the share only at its greatest may be known wherever it does."""
+        for part in quantile.parts.values():
+            if blind := self._first_blind(None, [part]):
+                excess = float(quantile.share) - floats(part)
+                if assumed.ends(excess)[0] < -ROUNDING:
+                    return blind
+                if (pair := assumed.straddling(self.blocks[None].numeric, excess)) is not None:
+                    return blind._replace(pair=pair)
+        return None
+
     def _exact_pair(self, signs: Signs) -> list[dict[Hashable, Any]]:
         """The shift's negative part, and its positive part. The other contexts need only agree."""
-        context, (_, shift, change) = next(iter(self.blind.items()))
+        context, (_, shift, change, _) = next(iter(self.blind.items()))
         sizes = {at: signs.absolute(mass) for at, mass in shift.items()}
         total, types = sp.expand(sp.Add(*sizes.values())), range(len(self.process.types))
         rest, pair = [sp.Integer(at == 0) for at in types], []
@@ -86,11 +111,13 @@ class Verdict:
             pair.append({x: moved if x == context else rest for x in self.blocks})
         return pair
 
-    def _rounded_pair(self) -> list[dict[Hashable, Any]]:
+    def _rounded_pair(self) -> Iterable[Array]:
         """Steps both ways along the shift, from a population that is clear of the boundary."""
         process, functional = self.process, self.functional
         allowed = self.assumed or Feasible.of(len(process.types), process.contexts, None)
-        key, (part, shift, _) = next(iter(self.blind.items()))
+        key, (part, shift, _, pair) = next(iter(self.blind.items()))
+        if pair is not None:
+            return pair
         direction = np.zeros((len(self.blocks), self.blocks[key].types))
         direction[list(self.blocks).index(key), list(shift)] = floats(list(shift.values()))
         direction, centre = direction.reshape(allowed.shape), allowed.interior[0]
@@ -108,22 +135,19 @@ class Verdict:
         speed = np.abs(np.append(direction, below @ direction.ravel()))
         moving = speed > 1e-12 * speed.max()
         step = direction * np.min(slack[moving] / speed[moving]) / 2
-        pair = sorted(
+        return sorted(
             np.maximum([centre - step, centre + step], 0),
             key=lambda m: functional.combined(
                 [np.sum(floats(p) * m) for p in functional.parts.values()]
             ),
         )
-        return [
-            dict(zip(process.contexts, (m / m.sum(1)[:, None]).tolist(), strict=True)) for m in pair
-        ]
 
 
 def sparse_row(function: Array) -> Row:
     return {at: value for at, value in enumerate(function.flat) if value != 0}
 
 
-def _simplified(functional: Functional, assumed: Feasible) -> Functional:
+def _simplified(functional: Functional, assumed: Feasible, known: list[Row]) -> Functional:
     """The same function of the assumed populations, with no part that they make idle."""
     if isinstance(functional, QuantileOf):
         low, high = (expression(end, "A quantile") for end in assumed.bounds(functional))
@@ -134,4 +158,16 @@ def _simplified(functional: Functional, assumed: Feasible) -> Functional:
             low, high = assumed.bounds(functional)
             if low == high:
                 return Ratios(np.full(assumed.shape, expression(low, "A mean"), object))
-    return functional.among(assumed.interior[1])
+    return functional.among(assumed.interior[1]).knowing(partial(_fixed, known))
+
+
+def _fixed(known: list[Row], function: Array) -> sp.Expr | None:
+    """Its mean, if means that are known to be 0 fix it. Then it is a constant plus their mix."""
+    # One more column holds each row's mean.
+    rows = [*known, dict.fromkeys(range(function.size + 1), sp.S.One)]
+    echelon, rest = reduced(rows, function.size + 1), sparse_row(function)
+    for pivot, row in echelon.items():
+        if weight := rest.get(pivot):
+            rest |= {at: rest.get(at, 0) - weight * entry for at, entry in row.items()}
+    mean = -rest.pop(function.size, sp.S.Zero)
+    return None if function.size in echelon or any(rest.values()) else mean

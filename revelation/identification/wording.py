@@ -57,6 +57,9 @@ def _witness(answer: Identification) -> Iterator[Block]:
 
 def _bounds(answer: Identification) -> Iterator[Block]:
     where = "the given population" if answer.population else "the observed rates"
+    if answer.unmet and not answer.violated:
+        yield f"The given population breaks {answer.unmet[0]}, so its own value may differ."
+        where = "a population that has its logs and meets the assumptions"
     if answer.violated:
         yield f"No population fits {'its logs' if answer.population else where}."
         yield answer.violated.breach

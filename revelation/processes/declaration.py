@@ -14,7 +14,7 @@ from revelation.errors import InputError
 from revelation.processes.exact import distribution, labels, listed
 from revelation.processes.functionals import Functional, Ratios
 from revelation.processes.records import Channel, Record, Row
-from revelation.processes.rules import MOST_TYPES, RewardRule, Rule, need_action
+from revelation.processes.rules import MOST_TYPES, SLIPS, RewardRule, Rule, need_action
 from revelation.processes.targets import Target
 
 MOST_CONTEXTS = 100
@@ -114,7 +114,13 @@ class Declaration(Typeset):
         contexts it may also be a function from the context to one of those, or a dict of them.
         """
         if callable(given) and not isinstance(given, sp.Basic):
-            given = {context: given(context) for context in self.contexts}
+            try:
+                given = {context: given(context) for context in self.contexts}
+            except SLIPS as error:
+                raise InputError(
+                    f"As a function of the context, {what} raised {error!r}. "
+                    "For the mean of a function of the type, ask for rv.mean(function)."
+                ) from error
         elif not self._by_context(given, what):
             given = dict.fromkeys(self.contexts, given)
         found = {}
@@ -166,7 +172,7 @@ class Declaration(Typeset):
         """Each context's probabilities of the types: a list or `{type: probability}`, or a dict of
         those by context."""
         by_context = isinstance(given, Mapping) and (
-            self.by_rewards or bool(given.keys() & self.contexts.keys())
+            self.by_rewards or any(isinstance(masses, Iterable) for masses in given.values())
         )
         if not by_context:
             return dict.fromkeys(self.contexts, self._masses(given))

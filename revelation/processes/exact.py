@@ -30,6 +30,8 @@ def number(value: Any, what: str) -> Number:
         return value
     if isinstance(value, int | np.integer | np.bool_):
         return int(value)
+    if value is sp.true or value is sp.false:
+        return int(bool(value))
     if isinstance(value, Rational):
         exact = Fraction(int(value.numerator), int(value.denominator))
     elif isinstance(value, Real | Decimal) and math.isfinite(value):

@@ -17,7 +17,7 @@ import sympy as sp
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.processes.exact import floats
+from revelation.processes.exact import floats, need_numbers
 
 #: A probability this far under a quantile's share reaches it, but for rounding.
 ROUNDING = 1e-9
@@ -94,13 +94,8 @@ class Ratios(Functional):
         """The same function of populations that hold only the types where `possible` is 1."""
         return Ratios.of(self.plain, [(n * possible, d * possible) for n, d in self.ratios])
 
-    def as_ratio(
-        self, fixed: Callable[[Array], Any] = lambda function: None
-    ) -> tuple[Array, Array]:
-        """One numerator and one denominator. `fixed` gives a function's mean where it is known.
-
-        A ratio whose denominator is known is a plain mean, and a known plain mean joins a ratio.
-        """
+    def knowing(self, fixed: Callable[[Array], Any]) -> Ratios:
+        """A ratio whose denominator is known is a plain mean. `fixed` gives it, or else None."""
         plain, ratios = self.plain, []
         for numerator, denominator in self.ratios:
             if (known := fixed(denominator)) == 0:
@@ -109,6 +104,14 @@ class Ratios(Functional):
                 ratios.append((numerator, denominator))
             else:
                 plain = plain + numerator / known
+        return Ratios(plain, tuple(ratios))
+
+    def as_ratio(
+        self, fixed: Callable[[Array], Any] = lambda function: None
+    ) -> tuple[Array, Array]:
+        """One numerator and one denominator. A plain mean that is `fixed` joins a ratio."""
+        simpler = self.knowing(fixed)
+        plain, ratios = simpler.plain, simpler.ratios
         if not ratios:
             return plain, np.full(plain.shape, sp.S.One, object)
         constant = plain.flat[0] if len(set(plain.flat)) == 1 else fixed(plain)
@@ -186,6 +189,7 @@ class QuantileOf(Functional):
 
     def combined(self, means: Sequence[Any]) -> Any:
         if all(isinstance(mean, sp.Expr) for mean in means):
+            need_numbers(means, "A quantile")
             return self.levels[sum(bool(mean < self.share) for mean in means)]
         return floats(self.levels)[sum(mean < float(self.share) - ROUNDING for mean in means)]
 

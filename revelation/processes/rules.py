@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import cached_property
 from inspect import Parameter, signature
+from numbers import Real
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -60,6 +61,11 @@ class Rule:
             for signal, chance in self._options(self._answer(action, at, context), action, at):
                 rows.setdefault(signal, {})[at] = chance
                 limit = _spent(limit)
+        for signal in filter(_has_nan, rows):
+            raise InputError(
+                f"{self._call(action, min(rows[signal]))} gave {signal!r}. NaN differs from "
+                "itself, and so would tell types apart. Return None for what is not seen."
+            )
         return {Record(action, signal, context): row for signal, row in rows.items()}
 
     def record(self, action: Hashable, signal: Any, context: Hashable) -> Record:
@@ -101,7 +107,7 @@ class Rule:
                 return distribution(answer, "its answer").items()
             except InputError as error:
                 raise InputError(f"{self._call(action, at)} is unusable. {error}") from None
-        if not _is_hashable(answer) or (isinstance(answer, float) and answer != answer):
+        if not _is_hashable(answer):
             raise InputError(
                 f"{self._call(action, at)} gave {answer!r}. Return a signal (a number, text, None "
                 "or a tuple), or {signal: probability}."
@@ -254,6 +260,12 @@ def _is_hashable(value: Any) -> bool:
     except TypeError:
         return False
     return True
+
+
+def _has_nan(signal: Any) -> bool:
+    if isinstance(signal, tuple | frozenset):
+        return any(map(_has_nan, signal))
+    return isinstance(signal, Real) and signal != signal
 
 
 def _spent(limit: int) -> int:

@@ -94,6 +94,8 @@ def menu(
     if not isinstance(menus, Mapping) or not all(isinstance(m, Mapping) for m in menus.values()):
         raise InputError(f"menus is {{name: {{product: price}}}}, not {menus!r}.")
     products = dict.fromkeys(chain(*menus.values()))
+    if None in products:
+        raise InputError("None is the signal for buying nothing. Leave it out of the menus.")
     prices = {p: _rising({m[p] for m in menus.values() if p in m}, "prices") for p in products}
 
     def rankings(best: tuple[Any, ...], left: Mapping[Hashable, list[Any]]) -> Iterator[Any]:
@@ -150,6 +152,8 @@ def cascade(
         rankings = (labels(ranking, "items of a ranking", MOST_ACTIONS) for ranking in rankings)
     shown = labels(rankings, "rankings", MOST_ACTIONS)
     items = list(dict.fromkeys(chain(*shown)))
+    if None in items:
+        raise InputError("None is the signal for no click. Leave it out of the rankings.")
     users = chain.from_iterable(combinations(items, size) for size in range(len(items) + 1))
 
     def click(ranking: Sequence[Hashable], attractive: Any) -> Hashable:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import polars as pl
@@ -18,6 +17,8 @@ from revelation.tables.sources import read_table
 
 #: Where each record was given, the record, and its count.
 Tally = Iterator[tuple[str, Record, Any]]
+#: The share by which a published table's rates may miss their total, by rounding.
+_ROUNDED = 0.02
 
 
 def tallied(process: Declaration, records: Any, counts: Iterable[Any] | None = None) -> Tally:
@@ -120,23 +121,46 @@ class Rates:
 
     @classmethod
     def of_table(cls, process: Declaration, observed: Any) -> Rates:
-        """Contexts count by their totals in a table of counts, and else by declared shares."""
         amounts = _amounts(process, observed)
-        plays: dict[tuple[Hashable, Hashable], sp.Expr] = {}
-        for record, amount in amounts.items():
-            plays[record.context, record.action] = (
-                plays.get((record.context, record.action), 0) + amount
-            )
+        plays = _totals(amounts, lambda record: (record.context, record.action))
         rate = {r: amount / plays[r.context, r.action] for r, amount in amounts.items()}
         channels = {
             x: c.only([o for o, r in enumerate(c.records) if (x, r.action) in plays])
             for x, c in process.channels.items()
         }
         rates = {x: [rate.pop(r, sp.S.Zero) for r in c.records] for x, c in channels.items()}
-        shares, total = process.contexts, sum(amounts.values())
-        if all(amount.is_Integer for amount in amounts.values()):
-            shares = {x: sum(n for (at, _), n in plays.items() if at == x) / total for x in shares}
-        return cls(channels, rates, shares, rate)
+        return cls(channels, rates, _shares(process, amounts, plays), rate)
+
+
+def _totals(
+    amounts: Mapping[Record, sp.Expr], key: Callable[[Record], Hashable]
+) -> dict[Any, sp.Expr]:
+    totals: dict[Any, sp.Expr] = {}
+    for record, amount in amounts.items():
+        totals[key(record)] = totals.get(key(record), 0) + amount
+    return totals
+
+
+def _shares(
+    process: Declaration, amounts: Mapping[Record, sp.Expr], plays: Mapping[Any, sp.Expr]
+) -> dict[Hashable, sp.Expr]:
+    """The contexts' totals; but rates within each action or context say nothing of the shares."""
+    sizes, total = _totals(amounts, lambda record: record.context), sum(amounts.values())
+    whole = all(amount.is_Integer for amount in amounts.values())
+
+    def are_rates(totals: Collection[sp.Expr]) -> bool:
+        units = [1] if whole else [1, 100]
+        return any(all(abs(t / unit - 1) <= _ROUNDED for t in totals) for unit in units)
+
+    if are_rates(plays.values()) or (len(sizes) > 1 and are_rates(sizes.values())):
+        return process.contexts
+    if not whole and max(amounts.values()) <= 1 and not are_rates([total]):
+        (_, action), own = max(plays.items(), key=lambda pair: abs(pair[1] - 1))
+        raise InputError(
+            f"The rates of the action {action!r} sum to {float(own):.6g}. Give a rate for every "
+            "signal, so that they sum to 1 in each action, in each context or in all."
+        )
+    return {x: sizes.get(x, sp.S.Zero) / total for x in process.contexts}
 
 
 def _amounts(process: Declaration, observed: Any) -> dict[Record, sp.Expr]:
@@ -148,7 +172,7 @@ def _amounts(process: Declaration, observed: Any) -> dict[Record, sp.Expr]:
     signals = {record.signal for record in process.records}
     amounts: dict[Record, sp.Expr] = {}
     for place, record, count in tallied(process, observed):
-        if not isinstance(count, Real) or number(count, f"The count of {place}") < 0:
+        if number(count, f"The count of {place}") < 0:
             raise InputError(f"The count of {place} is {count!r}, not a number, 0 or more.")
         if not count:
             continue

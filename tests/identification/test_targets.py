@@ -1,10 +1,13 @@
 """Every kind of target and assumption, against linear programs that share no code with them."""
 
+import operator
+from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 import pytest
+import sympy as sp
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy.linalg import block_diag, null_space
@@ -164,9 +167,9 @@ def test_a_quantile(problem, data, share):
     values = data.draw(vectors(problem.matrix.shape[1], 0, 3))
     answer = problem.ask(rv.quantile(problem.of(values), share))
     under = np.array([problem.ends(1.0 * (values <= level)) for level in range(4)])
-    assert answer.bounds == tuple((under < share - 1e-9).sum(axis=0)[::-1])
-    if share != 0.5:  # At ½, two contexts can put the only change on the populations' boundary.
-        check_verdict(problem, answer, lambda m: sum((values <= v) @ m < share for v in range(4)))
+    reached = share - 1e-9
+    assert answer.bounds == tuple((under < reached).sum(axis=0)[::-1])
+    check_verdict(problem, answer, lambda m: sum((values <= v) @ m < reached for v in range(4)))
 
 
 @settings(max_examples=60)
@@ -242,6 +245,96 @@ def test_an_assumption_gives_estimators_that_the_process_alone_lacks():
     assert answer.family.mean(population) == answer.least_variance.mean(population) == 15
 
 
+@pytest.mark.parametrize(("last", "identified"), [({"a": 0.5, "b": 0.5}, True), ("a", False)])
+def test_a_quantile_that_only_just_reaches_its_share(last, identified):
+    """The median is 0 only where all of context x is of type 0."""
+    signals = ["a", "b", last]
+    process = rv.Process.from_types([0], range(3), 0, lambda _, t: signals[t], contexts=["x", "y"])
+    median = rv.quantile(lambda t, x: t > 0 or x == "y", 0.5)
+    answer = rv.identify(process, median, observed={(0, "a", "x"): 5, (0, "b", "y"): 5})
+    assert answer.estimator is None
+    assert (answer.identified, answer.bounds) == (identified, (0, 1 - identified))
+    assert ("not identified" in repr(answer)) != identified
+    assert identified or [process.value(median, each) for each in answer.witness] == [0, 1]
+
+
+def test_an_assumed_share_can_identify_a_difference_of_conditional_means():
+    yes = {(0, 0): Fraction(1, 3), (0, 1): 0, (1, 0): Fraction(1, 3), (1, 1): 1}
+    process = rv.Process.from_types([0], yes, 0, lambda _, t: {1: yes[t], 0: 1 - yes[t]})
+    treated, others = (rv.mean(lambda t: t[1], given=lambda t, d=d: t[0] == d) for d in (1, 0))
+    third, population = rv.mean(lambda t: t[0]) == 1 / 3, [1 / 6, 1 / 2, 1 / 4, 1 / 12]
+    assert not rv.identify(process, treated, versus=others).identified
+    answer = rv.identify(process, treated, population, versus=others, assume=third)
+    assert answer.estimator.mean(population) == Fraction(1, 4) - Fraction(3, 4)
+
+
+@pytest.mark.parametrize("relation", [operator.ge, operator.eq])
+def test_a_witness_meets_an_assumption_that_rests_on_the_table(relation):
+    types = product((0, 1), range(3), range(3))
+    study = rv.Process.from_types([0], types, 0, lambda _, t: (t[0], t[1 + t[0]]))
+    table = {
+        (0, s): n for s, n in zip(product((0, 1), range(3)), (51, 25, 15, 2, 3, 1), strict=True)
+    }
+    treated, others = (rv.mean(lambda t: t[2], given=lambda t, d=d: t[0] == d) for d in (1, 0))
+    answer = rv.identify(
+        study, rv.mean(lambda t: t[1]), observed=table, assume=relation(treated, others)
+    )
+    for population in answer.witness:
+        assert relation(round(float(study.value(treated - others, population)), 9), 0)
+    broken = rv.identify(study, treated, observed=table, assume=treated >= others + 1).violated
+    assert "the table's probability of each condition" in broken.breach
+
+
+def test_a_population_that_breaks_an_assumption_is_not_given_the_assumed_value():
+    process, both = rv.processes.bandit_feedback([0, 1]), rv.mean(lambda r: r[0] * r[1])
+    monotone = rv.mean(lambda r: r[0] > r[1]) <= 0
+    answer = rv.identify(process, both, [0.25] * 4, assume=monotone)
+    assert (answer.bounds, answer.unmet) == ((0.5, 0.5), [monotone])
+    assert "given population breaks" in repr(answer)
+    assert "In the given population" not in repr(answer)
+    assert not rv.identify(process, both, [0.5, 0, 0, 0.5], assume=monotone).unmet
+
+
+COINS = rv.Process.from_types(
+    ["a", "b"], [0, 1], "uniform", lambda _, t: t, lambda _, t: t, {0: 0.9, 1: 0.1}
+)
+
+
+@pytest.mark.parametrize(
+    ("heads", "tails", "value"),
+    [
+        ((1.0, 1.0), (1.0, 1.0), 0.9),  # Rates within each action,
+        ((0.333, 0.666), (0.5, 0.5), 0.9),  # and within each context, take the declared shares.
+        ((33.3, 66.6), (50, 50), 0.9),
+        ((0.1, 0.1), (0.4, 0.4), 0.2),  # Joint rates and weighted counts have their own.
+        ((100.5, 100), (401, 401), 0.2),
+        ((1, 1), (4, 4), 0.2),
+    ],
+)
+def test_how_a_table_weighs_its_contexts(heads, tails, value):
+    table = {(a, 1, 0): n for a, n in zip("ab", heads, strict=True)}
+    table |= {(a, 0, 1): n for a, n in zip("ab", tails, strict=True)}
+    assert rv.identify(COINS, "a", observed=table).bounds == (value, value)
+
+
+def test_types_and_contexts_may_have_the_same_names():
+    assert COINS.value("a", {0: 0.3, 1: 0.7}) == Fraction(7, 10)
+    assert COINS.value("a", {0: {1: 1}, 1: [1, 0]}) == Fraction(9, 10)
+
+
+def test_a_comparison_of_sympy_numbers_is_a_truth():
+    assert COINS.value(rv.mean(lambda t: t > sp.S.Half), [0.25, 0.75]) == Fraction(3, 4)
+
+
+def test_a_log_bounds_nothing_about_a_group_that_it_lacks():
+    log = COINS.log({(a, signal, 0): 50 for a in "ab" for signal in (0, 1)})
+    absent = rv.evaluate(log, {"m": rv.mean(lambda t: t, given=lambda t, x: x == 1)})["m"]
+    assert (absent.bounds.low, absent.bounds.high) == (0, 1)
+    assert (absent.revealed_bounds.low, absent.revealed_bounds.high) == (0, 1)
+    assert "anybody who meets its condition" in absent.notes[0]
+
+
+Q = sp.Symbol("q")
 ONE, PROCESS = rv.mean(lambda p: p.outcome[1]), rv.processes.instrument({0: 1})
 
 
@@ -261,6 +354,12 @@ ONE, PROCESS = rv.mean(lambda p: p.outcome[1]), rv.processes.instrument({0: 1})
         (lambda: rv.identify(PROCESS, ONE, observed={(0, (0, 2)): 1}), "give the signal of"),
         (lambda: rv.identify(PROCESS, ONE, observed={(1, (0, 0)): 1}), "never logged"),
         (lambda: rv.identify(PROCESS, ONE, observed={(0, (0, 0)): -1}), "0 or more"),
+        (lambda: rv.identify(PROCESS, ONE, observed={(0, (0, 0)): 0.3}), "sum to 0.3. Give a rate"),
+        (lambda: COINS.value(rv.quantile(abs, 0.5), [Q, 1 - Q]), "needs numbers"),
+        (lambda: rv.identify(PROCESS, lambda p: p.outcome[1]), r"ask for rv.mean\(function"),
+        (lambda: rv.Process.from_types([0], [0, 1], 0, lambda _, t: (0, t * np.nan)), "NaN"),
+        (lambda: rv.processes.menu({"a": {None: 1}}), "buying nothing"),
+        (lambda: rv.processes.cascade([["a", None]]), "no click"),
         (lambda: rv.identify(PROCESS, ONE, observed={0: 1}), r"A record is \(action, signal\)"),
         (lambda: rv.identify(PROCESS, rv.quantile(len, 0.5), versus=ONE), "each quantile alone"),
         (lambda: rv.identify(PROCESS, ONE).relaxed(), "needs one of the assumptions"),

@@ -135,6 +135,8 @@ class Populations(Method):
             notes.append(
                 "An action that it needs could be logged but has no record yet, so bounds differ."
             )
+        if not blind and bounds.low < bounds.high and isinstance(answer.functional, Ratios):
+            notes.append("No record shows anybody who meets its condition: it rests on the prior.")
         value = self._values[ladder].value.estimate
         wide = bounds.upper - bounds.lower > 1e-9 * abs(value)
         if wide and not bounds.lower <= value <= bounds.upper:
@@ -196,8 +198,9 @@ class Populations(Method):
             )
             return sharp_bounds(self.counts, rewards, plausible, ends, self.level)
 
-        linear = functional.linear
-        bounds = inverted(functional, of_mean) if linear is None else of_mean(floats(linear))
+        if functional.linear is None:
+            return inverted(functional, of_mean)
+        bounds = of_mean(floats(functional.linear))
         return bounds if blind else as_point(bounds)
 
     def revealed(self, function: Array) -> Bounds:
