@@ -81,11 +81,15 @@ class Posterior:
         if len(orders) == 1:
             return orders
         level = 0.0 if target.linear is not None else self._centre(target)
-        hidden = {}
-        for x, function in zip(self.masses, target.excess(level), strict=True):
+        hidden, excess = {}, target.excess(level)
+        # A ratio moves by its excess over its denominator, and a plain mean's denominator is 1.
+        denominators = np.ones(excess.shape)
+        if isinstance(target, Ratios) and target.ratios:
+            denominators = floats(target.as_ratio()[1])
+        for x, function, denominator in zip(self.masses, excess, denominators, strict=True):
             part = self._unidentified(x, function)
             if part.std() > _ROUNDING * np.abs(function).max():
-                hidden[x] = part
+                hidden[x] = part / (self.masses[x] @ denominator)
         if hidden:
             ranks = np.argsort(np.argsort(next(iter(hidden.values()))))
             orders |= {x: np.argsort(part)[ranks] for x, part in hidden.items()}

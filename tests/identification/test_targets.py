@@ -326,6 +326,23 @@ def test_a_comparison_of_sympy_numbers_is_a_truth():
     assert COINS.value(rv.mean(lambda t: t > sp.S.Half), [0.25, 0.75]) == Fraction(3, 4)
 
 
+def test_a_quantile_is_judged_at_the_shares_of_the_log():
+    process = rv.Process.from_types([0], [0, 1], 0, lambda _, t: 0, contexts={"x": 0.3, "y": 0.7})
+    median = rv.quantile(lambda t, x: t if x == "x" else 5, 0.5)
+    assert rv.identify(process, median).identified
+    log = process.log({(0, 0, "x"): 800, (0, 0, "y"): 200})
+    assert rv.evaluate(log, {"median": median})["median"].status == "bounded"
+
+
+def test_idle_contexts_do_not_narrow_a_ratio_whose_denominator_is_hidden():
+    ratio, widths = rv.mean(lambda t: t > 1, given=lambda t: t % 2), []
+    for contexts in (None, range(20)):
+        process = rv.Process.from_types([0], range(4), 0, lambda _, t: t // 2, contexts=contexts)
+        value = rv.evaluate(process.simulate([0.25] * 4, 20_000), {"r": ratio})["r"].value
+        widths.append(value.upper - value.lower)
+    assert widths[1] == pytest.approx(widths[0], rel=0.03)
+
+
 def test_a_log_bounds_nothing_about_a_group_that_it_lacks():
     log = COINS.log({(a, signal, 0): 50 for a in "ab" for signal in (0, 1)})
     absent = rv.evaluate(log, {"m": rv.mean(lambda t: t, given=lambda t, x: x == 1)})["m"]

@@ -32,7 +32,7 @@ from revelation.processes.algebra import blind_direction
 from revelation.processes.exact import floats, need_numbers
 from revelation.processes.functionals import Functional, Ratios
 from revelation.processes.kinds.finite import ProcessLog, records
-from revelation.processes.targets import Target
+from revelation.processes.targets import Quantile, Target
 from revelation.rewards.contexts import Posterior
 
 MOST_ENTRIES = 3_000_000
@@ -80,7 +80,10 @@ class Populations(Method):
         target = policy.rule
         if not isinstance(target, Target):
             target = self.process.policy(target, f"the policy {policy.name!r}")
-        answer = identify(self.process, target)
+        # A quantile's verdict can turn on the contexts' shares, which here are those of the log.
+        table = zip(self.process.records, records(self.log).totals.tolist(), strict=True)
+        observed = dict(table) if isinstance(target, Quantile) else None
+        answer = identify(self.process, target, observed=observed)
         need_numbers((v for p in answer.functional.parts.values() for v in p.flat), policy.label)
         return Policy(policy.name, answer)
 
