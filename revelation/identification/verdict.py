@@ -79,7 +79,7 @@ class Verdict:
 
     def _named(self, joint: Array) -> dict[Hashable, Any]:
         """Each context's population. One that a table lacks is left even."""
-        masses = np.where(joint.any(axis=1)[:, None], np.maximum(joint, 0), 1)
+        masses = np.where(joint.sum(axis=1, keepdims=True) > 0, np.maximum(joint, 0), 1)
         shares = masses / masses.sum(axis=1)[:, None]
         return dict(zip(self.process.contexts, shares.tolist(), strict=True))
 
