@@ -44,8 +44,9 @@ class Bridge:
     table: Array
 
     @classmethod
-    def of(cls, logged: Array, prices: Array, roughness: float) -> Bridge:
-        """`logged` is in rising order."""
+    def of(cls, logged: Array, prices: Array, roughness: float, multiples: bool = False) -> Bridge:
+        """`logged` is in rising order. `multiples` of a reference are round for different
+        customers at different places, so over all of them no heap shows."""
         sides = np.r_[-np.inf, logged, np.inf]
         gap = np.searchsorted(logged, prices)
         untried = ~(same(prices, sides[gap]) | same(prices, sides[gap + 1]))
@@ -61,8 +62,9 @@ class Bridge:
         # Further than one gap out, the factor on the fall stays as it is.
         near = np.where(inner, price, end + length * np.minimum(distance, 1))
         bent = (gaps.bent(np.array([below, price, above]), logged) - end) / length
-        heaped = gaps.ROUNDED @ gaps.heaps(end, near, np.where(inner, above, near), inner)
-        even, share = 1 - gaps.ROUNDED.sum(axis=1, keepdims=True), np.minimum(distance, 1)
+        rounded = gaps.ROUNDED * (not multiples)
+        heaped = rounded @ gaps.heaps(end, near, np.where(inner, above, near), inner)
+        even, share = 1 - rounded.sum(axis=1, keepdims=True), np.minimum(distance, 1)
         passed = np.where(inner, even * bent + heaped, (even + heaped) * share)
         beside = gap[:, None] == gap
         before = beside & (distance <= distance[:, None])

@@ -188,9 +188,19 @@ def bent(prices: Array, knots: Array) -> Array:
     return (price + logarithmic) / 2
 
 
-def pooled(prices: Array, demands: Array, margin: Array, dense: Array, knots: Array) -> Array:
-    """For each pool: Σ|margin|, and the same sum times each field of `Pool`. They add over rows."""
-    below, price, above = prices
+def pooled(
+    prices: Array,
+    demands: Array,
+    margin: Array,
+    dense: Array,
+    knots: Array,
+    unit: Array | float = 1.0,
+) -> Array:
+    """For each pool: Σ|margin|, and the same sum times each field of `Pool`. They add over rows.
+
+    `unit` is `Design.unit`. What is round is the price itself, and not its multiple.
+    """
+    below, price, above = prices / unit
     has_below, has_above = np.isfinite(below), np.isfinite(above)
     inner = has_below & has_above
     end = np.where(has_below, below, np.where(has_above, above, price))
@@ -201,7 +211,7 @@ def pooled(prices: Array, demands: Array, margin: Array, dense: Array, knots: Ar
     length = log_prices(far, knots) - log_prices(end, knots)
     distance = np.where(inner, length, np.minimum(travelled / last_gap, 1.0))
     near = np.where(inner, price, end + np.sign(price - end) * distance * last_gap)
-    heaped = heaps(end, near, np.where(inner, far, near), inner)
+    heaped = heaps(unit * end, unit * near, unit * np.where(inner, far, near), inner)
     outside = np.select([has_below, has_above], [_OVER, _UNDER], _NOWHERE)
     place = np.where(inner, np.searchsorted(_PLACES, share), outside)
     band = np.interp(price, knots, np.linspace(0, _BANDS - 1, len(knots))).astype(int)

@@ -63,7 +63,9 @@ def model(
     customers, share = design.customers(few.features, len(few)), few.weight / few.weight.sum()
     if prices is not None:
         roughness = dict(scales).get("roughness", SCALES["roughness"])
-        bridge = Bridge.of(design.ends, sign * read_prices(prices), roughness)
+        bridge = Bridge.of(
+            design.ends, sign * read_prices(prices), roughness, bool(design.reference)
+        )
         offered = gaps.offered(design, sample, 1.0, logging.fixed)
 
     def demand() -> None:

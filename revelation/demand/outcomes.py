@@ -93,9 +93,13 @@ class DemandAt:
         own = gaps.central(prices, (top, bottom), knots, read if self.fit.sloped else None, unit)
         margin, dense = choice.margin * self.offers.count, below.windowed & above.windowed
         demands = np.array([top, own, bottom])
-        relative = (prices / unit)[:, rows]
-        pools = gaps.pooled(relative, demands[:, rows], margin[rows], dense[rows], knots)
-        loadings = gaps.loadings(knots, relative, (margin * (top - bottom + 1e-9))[rows])
+        units = np.broadcast_to(unit, len(margin))[rows]
+        pools = gaps.pooled(
+            prices[:, rows], demands[:, rows], margin[rows], dense[rows], knots, units
+        )
+        loadings = gaps.loadings(
+            knots, prices[:, rows] / units, (margin * (top - bottom + 1e-9))[rows]
+        )
         return Gap(Total(pools), Total(loadings), self._carried(prices, np.abs(margin), unit))
 
     def _carried(self, prices: Array, weight: Array, unit: Array | float) -> Total:

@@ -2,7 +2,7 @@
 
 For an average of demand that the model knows to within a posterior sd σ,
 
-    bias ~ Normal(0, (s·λ·σ)²),    s ~ HalfCauchy(0.015),    λ ~ HalfCauchy(1).
+    bias ~ Normal(0, (s·λ·σ)²),    s ~ HalfCauchy(0.15),    λ ~ HalfCauchy(1).
 
 s is the log's: how wrong this model tends to be. It is learned from the residuals at many prices
 and in many segments, where λ = 1. λ is the policy's own, and its heavy tail lets the policy's
@@ -20,8 +20,8 @@ from revelation.arrays import Array
 #: One logarithmic grid serves s and λ, so that their product lies on a grid too.
 _FACTORS = np.exp(np.linspace(-8.0, 8.0, 81))
 _PRODUCTS = np.exp(np.linspace(-16.0, 16.0, 161))
-#: The prior median of s. A model that no residual refutes keeps nearly all of its precision.
-_USUAL = 0.015
+#: The prior median of s. Under 0.1, cliffs too small to detect made intervals miss.
+_USUAL = 0.15
 #: Up to so many of the rarer outcome, nothing has tested the shape, and that median nears 1.
 _FEW_EVENTS = 4
 #: A residual fitted in sample is taken to keep at least this share of its variance.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import gammaincinv, ndtr
 
 from revelation.arrays import Array
 from revelation.demand import gaps
@@ -16,8 +16,6 @@ from revelation.evaluation.ladder import Ladder
 from revelation.logs.offers import Offers
 from revelation.logs.sample import Sample
 
-#: Keeps the exponential of a slope's draw finite.
-_STEEPEST = 20
 #: Enough customers to show the shape of their mean demand.
 _FEW = 256
 
@@ -36,10 +34,7 @@ class Untried:
         gap, scale = ladder.sharp_terms.gap, self.fit.posterior.scale
         drift, slope = gaps.DRIFT * scale("roughness"), np.ones(1)
         if gap.carried.values.any():
-            # These draws are linear in the logarithm of the slope. Its likelihood is not.
-            moved = ladder.draws(gap.carried)
-            ratio = np.clip(moved / moved.mean(), 0, _STEEPEST)
-            slope = np.where(ratio > 1, np.exp(ratio - 1), ratio)
+            slope = _positive(ladder.draws(gap.carried))
         else:
             drift = np.hypot(drift, scale("rise"))
         turn = normal(self.seed, Stream.DRIFT)
@@ -56,3 +51,11 @@ class Untried:
             demand = np.average(fit.posterior.at_knots(few.features, len(few)), 1, few.weight)
             chances = gaps.chances(design.knots, demand, offered)
         return gaps.market(chances, uniform(self.seed, Stream.MARKET))
+
+
+def _positive(moved: Array) -> Array:
+    """Linearised draws of a slope, over their mean, bent into the gamma law of their variance."""
+    ratio = moved / moved.mean()
+    spread = max(float(ratio.std()), 1e-6)
+    quantiles = gammaincinv(spread**-2, ndtr(gaps.SCORES)) * spread**2
+    return np.interp((ratio - 1) / spread, gaps.SCORES, quantiles)

@@ -21,7 +21,8 @@ def prior_demand(posterior: Posterior, log: PriceLog, prices: Array, scale: Scal
     x = design.customers(few.features, len(few))
     asked = scale.prices(few.rows, scale.sign * prices[:, None]) / design.unit(few.features)
     points = np.unique(np.quantile(asked, np.linspace(0, 1, _POINTS), method="nearest"))
-    bridge, curves = Bridge.of(design.ends, points, posterior.scale("roughness")), []
+    bridge = Bridge.of(design.ends, points, posterior.scale("roughness"), bool(design.reference))
+    curves = []
     for component in posterior.components:
         moved = bridge.drawn(gaps.CHANCE, -(-_CURVES * component.share // DRAWS), rng)
         a = design.prices(np.array([np.interp(asked, points, line) for line in moved]))
