@@ -95,6 +95,8 @@ class Bridge:
         fallen = (increments @ self.before.T) * xp.exp(self.sd * turn[..., None])
         left = increments @ (self.beside & ~self.before).T
         moved = self.end + self.reach * fallen / xp.where(self.inner, fallen + left, 1.0)
+        # Past an end price the reach bends back, which could put two points out of order.
+        moved = xp.maximum.accumulate(moved, axis=moved.ndim - 1)
         return xp.where(self.point < 0, self.prices, moved[..., self.point])
 
     def drawn(self, chances: Array, draws: int, rng: np.random.Generator) -> Array:

@@ -141,10 +141,18 @@ class Design:
         groups += tuple(range(len(set(groups)), len(set(groups)) + len(found)))
         template = replace(template, linear_groups=groups)
         if sample.exact.any() or len(values) == 1:
-            step = np.median(np.diff(values)) if len(values) > 1 else abs(values[0]) / 2 or 1.0
-            values, mass = np.append(values, values[-1] + step), np.append(mass, 0.0)
+            values, mass = _one_further(values), np.append(mass, 0.0)
         knots = knots_of(values, mass)
         return cls(encoding, template, knots, grid_of(knots, values, mass), values, found)
+
+    def with_ends(self, sample: Offers, logging: PriceLogging) -> Design:
+        """With the `ends` of the rows that it was learned from, since a saved fit has none."""
+        if self.reference:
+            sample = _as_multiples(sample, logging.reference, self.reference)
+        ends = sample.ends[0]
+        values = distinct(ends, np.ones(len(ends)))[0]
+        further = sample.exact.any() or len(values) == 1
+        return replace(self, ends=_one_further(values) if further else values)
 
     def customers(self, features: pl.DataFrame, rows: int) -> Customers:
         matrix = self.encoding.matrix(features, rows)
@@ -170,6 +178,11 @@ class Design:
             return upper
         beyond = np.append(self.ends, np.inf)[np.searchsorted(self.ends, up(lower), "right")]
         return np.where(exact, beyond, upper)
+
+
+def _one_further(values: Array) -> Array:
+    step = np.median(np.diff(values)) if len(values) > 1 else abs(values[0]) / 2 or 1.0
+    return np.append(values, values[-1] + step)
 
 
 def _unit(features: pl.DataFrame, reference: str, median: float) -> Array:

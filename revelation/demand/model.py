@@ -59,6 +59,7 @@ def model(
     rows = log.in_memory("A model") if short else sample.rows
     design = Design.for_log(sample, logging, 1.0)
     [data] = chunks(design, rows.features, rows.lower, rows.upper, rows.count, len(rows))
+    counted = data.weight > 0  # NumPyro takes no scale of 0.
     few, sign = sample.thinned(_FEW), log.revelation.tariff.sign
     customers, share = design.customers(few.features, len(few)), few.weight / few.weight.sum()
     if prices is not None:
@@ -71,14 +72,19 @@ def model(
     def demand() -> None:
         with handlers.trace() as sites:
             logits = jnp.broadcast_to(chosen(data.x, data.a), data.side.shape)
-        with numpyro.plate("rows", len(rows)), handlers.scale(scale=data.weight):
+        with (
+            numpyro.plate("rows", len(rows)),
+            handlers.mask(mask=counted),
+            handlers.scale(scale=np.where(counted, data.weight, 1.0)),
+        ):
             if rows.intervals:
                 numpyro.factor("outcomes", log_probability(logits, data.side))
             else:
                 numpyro.sample("outcomes", dist.Bernoulli(logits=logits[0]), obs=rows.bought)
         if prices is None:
             return
-        drawn = handlers.substitute(chosen, {name: site["value"] for name, site in sites.items()})
+        values = {n: site["value"] for n, site in sites.items() if site["type"] != "deterministic"}
+        drawn = handlers.substitute(chosen, values)
 
         def mean(price: Any) -> jax.Array:
             a = replace(design.grid, scaled=design.scaled(price)[:, None])
@@ -86,7 +92,7 @@ def model(
             return jax.nn.sigmoid(logits) @ share
 
         chances = gaps.chances(design.knots, mean(design.knots), offered)
-        market = gaps.market(chances, numpyro.sample("market", dist.Uniform()))
+        market = gaps.market(chances, jnp.asarray(numpyro.sample("market", dist.Uniform())))
         turn = numpyro.sample("turn", dist.Normal())
         # NumPyro has no sampler for an empty site.
         scores = numpyro.sample("gaps", dist.Normal(np.zeros(len(bridge) or 1)).to_event(1))

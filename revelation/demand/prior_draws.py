@@ -28,7 +28,7 @@ def prior_draws(
 
     NumPy draws the usual laws, because JAX takes seconds to compile a sampler for each site.
     """
-    draws = len(a.scaled)
+    draws, start = len(a.scaled), rng.spawn(1)[0].integers(2**30)
 
     def curve(draw: jax.Array, x: Customers, a: Prices) -> Any:
         def value(site: dict[str, Any]) -> Any:
@@ -46,7 +46,7 @@ def prior_draws(
 
         own, seeded = (
             replace(a, scaled=a.scaled[draw]),
-            handlers.seed(density.model, jax.random.key(draw)),
+            handlers.seed(density.model, jax.random.key(start + draw)),
         )
         with handlers.trace() as sites:
             logits = handlers.substitute(seeded, substitute_fn=value)(x, own)

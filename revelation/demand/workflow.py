@@ -28,6 +28,19 @@ if TYPE_CHECKING:
 #: Draws × customers. The pointwise log likelihood then takes 400 MB.
 MAX_CELLS = 50_000_000
 _PRIOR_DRAWS, _FEW = 200, 1_024
+#: The tree's own variables and dimensions. A site of such a name gets an underscore after it.
+_TAKEN = {
+    "demand",
+    "price",
+    "bought",
+    "interval",
+    "lower",
+    "upper",
+    "offer",
+    "row",
+    "chain",
+    "draw",
+}
 
 
 @jax.enable_x64()
@@ -45,8 +58,10 @@ def datatree(
     logits = np.concatenate([_logits(component, thetas, part) for part in parts], axis=-1)
     logits = logits[..., : len(rows)]
     sites, log_prior = _sites(component, thetas, parts[0])
-    repeated = np.broadcast_to(whole.a.scaled, (_PRIOR_DRAWS, *whole.a.scaled.shape))
+    prior_count = min(_PRIOR_DRAWS, len(thetas))
+    repeated = np.broadcast_to(whole.a.scaled, (prior_count, *whole.a.scaled.shape))
     expected, prior = prior_draws(density, whole.x, replace(whole.a, scaled=repeated), rng)
+    sites, log_prior, prior = map(_renamed, (sites, log_prior, prior))
     name = "interval" if rows.intervals else "bought"
     drawn: dict[str, Any] = {
         "posterior": sites | {"demand": _demand(design, component, thetas, log)},
@@ -128,6 +143,10 @@ def _sites(
             sd = component.precision[at] ** -0.5
             log_prior[name] = norm.logpdf(thetas[:, at], mean[at], sd).sum(axis=1)
     return values, log_prior
+
+
+def _renamed(sites: dict[str, Array]) -> dict[str, Array]:
+    return {f"{name}_" if name in _TAKEN else name: value for name, value in sites.items()}
 
 
 def _bernoulli(probability: Array, rng: np.random.Generator) -> Array:

@@ -64,7 +64,12 @@ class Fit:
         return ", ".join(f"{c['family']} {c['weight']:.0%}" for c in self.diagnostics["families"])
 
     def to_arviz(
-        self, log: Log[Any, Any], family: str | None = None, *, draws: int = 250, seed: int = 0
+        self,
+        log: Log[Any, Any],
+        family: str | Family | None = None,
+        *,
+        draws: int = 250,
+        seed: int = 0,
     ) -> xr.DataTree:
         """One family's parameters, pointwise log likelihood, predictive draws and log prior.
 
@@ -78,11 +83,12 @@ class Fit:
         """
         from revelation.demand.workflow import datatree
 
-        fitted(log := price_log(log), Options(seed=seed, fit=self))
+        logging = fitted(log := price_log(log), Options(seed=seed, fit=self)).logging
+        design = self.posterior.design.with_ends(log.sample.rows, logging)
         heaviest = sorted(self.posterior.components, key=lambda component: -component.share)
         for component in heaviest:
-            if family in (None, component.checks["family"]):
-                return datatree(self.posterior.design, component, log, draws, seed)
+            if family in (None, component.checks["family"], component.density.model):
+                return datatree(design, component, log, draws, seed)
         raise InputError(
             f"This fit has no family {family!r}, only {self.weights}. "
             f"Fit it alone: fit(log, family={family!r})."

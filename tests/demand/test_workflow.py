@@ -3,6 +3,8 @@
 import arviz_stats as azs
 import jax
 import numpy as np
+import numpyro
+import numpyro.distributions as dist
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -166,3 +168,38 @@ def test_a_declared_list_of_prices_has_the_prior_of_a_price_log():
     for own, other in zip(declared.policies, logged.policies, strict=True):
         ends, span = (other.value.lower, other.value.upper), other.value.upper - other.value.lower
         assert (own.value.lower, own.value.upper) == pytest.approx(ends, abs=0.25 * span)
+
+
+def straight(x, a):
+    level = numpyro.sample("level", dist.Normal(0, 3))
+    slope = numpyro.sample("price", dist.HalfNormal(10))
+    return numpyro.deterministic("logit", level - slope * a.scaled)
+
+
+def test_the_plain_model_takes_a_count_of_zero_and_a_deterministic_site():
+    table = {"price": [22, 22, 44, 44], "bought": [1, 0, 1, 0], "n": [6, 4, 0, 8]}
+    log = rv.read_log(table, price="price", bought="bought", count="n")
+    model = rv.demand.model(log, straight, prices=[22, 44])
+    values = {"level": 1.0, "price": 3.0, "market": 0.5, "turn": 0.0, "gaps": np.zeros(1)}
+    trace = handlers.trace(handlers.substitute(model, values)).get_trace()
+    assert np.asarray(trace["demand"]["value"]) == pytest.approx(expit([1, -2]), rel=1e-5)
+    site = trace["outcomes"]
+    total = float((site["scale"] * site["fn"].log_prob(site["value"])).sum())
+    assert total == pytest.approx(np.log(expit([1, -1, 2])) @ [6, 4, 8], rel=1e-5)
+
+
+def test_a_loaded_fit_of_exact_values_and_an_own_family_gives_the_same_tree(tmp_path):
+    value = np.round(np.random.default_rng(0).logistic(40, 5, 200), 2)
+    log = rv.read_log({"low": value, "high": value}, lower="low", upper="high")
+    fit = rv.fit(log, family=straight)
+    rv.save(fit, tmp_path / "fit.nc")
+    tree = fit.to_arviz(log, straight, draws=5)
+    loaded = rv.load(tmp_path / "fit.nc", family=straight).to_arviz(log, draws=5)
+    assert np.allclose(tree["log_likelihood"]["interval"], loaded["log_likelihood"]["interval"])
+    assert (tree["posterior"]["price_"] > 0).all()
+    assert tree["prior"]["price_"].size == tree["posterior"]["price_"].size
+
+
+def test_whole_curves_never_rise_past_the_end_prices():
+    bridge = Bridge.of(np.array([1.0, 100.0]), np.linspace(-50, 300, 71), 1.0)
+    assert (np.diff(bridge.drawn(gaps.CHANCE, 500, np.random.default_rng(0))) >= -1e-9).all()
