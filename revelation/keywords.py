@@ -10,6 +10,11 @@ from revelation.errors import InputError
 
 P = ParamSpec("P")
 T = TypeVar("T")
+#: Keywords that belong to another function.
+_ELSEWHERE = {
+    "assume": "For bounds under assumptions, use rv.identify(process, target, assume=...).",
+    **dict.fromkeys(["margin", "reward", "features", "reference"], "Give it to rv.read_log."),
+}
 
 
 def known_keywords(function: Callable[P, T]) -> Callable[P, T]:
@@ -19,9 +24,8 @@ def known_keywords(function: Callable[P, T]) -> Callable[P, T]:
     def checked(*arguments: P.args, **keywords: P.kwargs) -> T:
         for name in sorted(keywords.keys() - valid):
             [nearest] = get_close_matches(name, valid, n=1, cutoff=0)
-            raise InputError(
-                f"{function.__name__} has no keyword {name!r}. Did you mean {nearest!r}?"
-            )
+            advice = _ELSEWHERE.get(name, f"Did you mean {nearest!r}?")
+            raise InputError(f"{function.__name__} has no keyword {name!r}. {advice}")
         return function(*arguments, **keywords)
 
     return checked

@@ -77,6 +77,7 @@ def demand(
     prices: list[str] | None = None,
     by: By = None,
     where: Where = None,
+    files: FileFlags = FileFlags(),
     shared: SharedFlags = SharedFlags(),
 ) -> None:
     """Show the share who buy at each price, its elasticity, and willingness to pay.
@@ -87,8 +88,11 @@ def demand(
         Where to read the curve, separated by commas: with a reference price, multiples of it.
         Default: those logged.
     """
+    files.check(file, shared.model.fit)
     log, asked = shared.log.read(file), split(prices) or None
-    show(rv.demand_curve(log, asked, by=by, where=where, **shared.options()), shared.json)
+    curve = rv.demand_curve(log, asked, by=by, where=where, **shared.options())
+    show(curve, shared.json)
+    files.write(curve)
 
 
 def demo(
@@ -125,14 +129,15 @@ def open_saved(
     """
     files.check(file, priced.apply, output=priced.output)
     result = rv.load(file)
-    if not isinstance(getattr(result, "result", result), rv.Result):
+    curve = hasattr(result, "willingness_to_pay")
+    if not curve and not isinstance(getattr(result, "result", result), rv.Result):
         raise rv.InputError(f"{file.name} holds a fit and no result. Give it to --fit.")
     if priced != PriceFlags():
-        if isinstance(result, rv.Result):
+        if curve or isinstance(result, rv.Result):
             raise rv.InputError(f"{file.name} holds no policy. Save one with optimize --save.")
         priced.check(result.by)
         priced.write(result, None)
-    _show(result, json, estimators)
+    _show(result, json, estimators and not curve)
     files.write(result)
 
 

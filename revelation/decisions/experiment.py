@@ -24,7 +24,9 @@ from revelation.evaluation.fit import Families, Fit, Inference
 from revelation.evaluation.ladder import Ladder
 from revelation.evaluation.methods.demand import Demand
 from revelation.evaluation.options import Options
+from revelation.evaluation.questions import Inquiry
 from revelation.evaluation.result import Result
+from revelation.evaluation.scale import refuse_bare_multiples
 from revelation.keywords import known_keywords
 from revelation.logs.log import Log
 from revelation.logs.policies import Policy, named
@@ -35,6 +37,10 @@ from revelation.progress import track
 _MOST_PRICES, _GRID = 50, 15
 #: An arm with fewer customers, or a smaller share, is not worth running.
 _FEWEST, _LEAST_SHARE = 20, 0.005
+_PER_CUSTOMER = (
+    "The number of a customer's offers depends on their price, so these figures are for all of a "
+    "customer's offers together. Keep each customer at one price."
+)
 
 
 @known_keywords
@@ -74,13 +80,15 @@ def design(
         inference: As for `fit`.
         fit: Instead of those three, a ready fit of this log.
     """
-    method = Demand(log, Options(level, seed, family, prior_scales, inference, fit))
+    whole = Demand(log, Options(level, seed, family, prior_scales, inference, fit))
+    method, inquiry = Inquiry(named(policies)).per_customer(whole)
     tariff, sign = method.tariff, method.tariff.sign
     limits = Limits.of(method.log, floor, ceiling, prices)
     _check_whole(customers, "customers", 10**12)
     _check_whole(rehearsals, "rehearsals", 100)
     offers = method.log.in_memory("A design")
-    now = answer(method, named(policies))
+    refuse_bare_multiples(method, {f"Policy {n!r}": rule for n, rule in inquiry.policies.items()})
+    now = answer(method, inquiry.policies)
     charged = {
         name: tariff.prices(offers, Policy(name, rule)) for name, rule in now.targets.items()
     }
@@ -144,7 +152,7 @@ def design(
         policies=forecasts,
         cost=cost,
         cost_against=against,
-        notes=(*_advice(now, alone), *idle, *now.notes),
+        notes=(*[_PER_CUSTOMER] * (method is not whole), *_advice(now, alone), *idle, *now.notes),
     )
 
 

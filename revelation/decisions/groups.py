@@ -19,6 +19,7 @@ from revelation.errors import InputError
 from revelation.evaluation.methods.demand import Demand
 from revelation.evaluation.sharp import LEAST_SHOWN
 from revelation.logs.batch import Rows, pick
+from revelation.logs.hindsight import refuse_undeclared
 from revelation.logs.log import Log
 from revelation.logs.offers import Offers
 from revelation.logs.policies import Policy
@@ -49,6 +50,7 @@ def with_feature(log: PriceLog, by: Any, fitted: bool) -> PriceLog:
         raise InputError(f"by is the name of one column, not {by!r}.")
     if plain_name(by) in map(plain_name, log.revelation.tariff.context):
         return log
+    refuse_undeclared(log, [by], "by")
     if fitted:
         raise InputError(f"The fit knows nothing of {by!r}. Add it to the features, and fit again.")
     return log.once(_reread, by)

@@ -18,7 +18,8 @@ from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.evaluation.curve import read_prices
 from revelation.evaluation.methods.demand import Demand
-from revelation.evaluation.scale import Scale
+from revelation.evaluation.scale import Scale, refuse_bare_multiples
+from revelation.logs.hindsight import refuse_undeclared
 from revelation.logs.offers import Offers
 from revelation.logs.policies import Policy
 from revelation.logs.price_policies import Tariff
@@ -79,6 +80,7 @@ class Limits:
         tariff = log.revelation.tariff
         limits = cls(tariff, _end(tariff, floor, "floor"), _end(tariff, ceiling, "ceiling"))
         log.parts.sum(lambda part: len(limits.ends(part)))
+        refuse_undeclared(log, limits.columns, "The floor or ceiling")
         if prices is None:
             return limits
         if len(listed := np.sort(tariff.sign * read_prices(prices))) > MAX_LISTED:
@@ -91,6 +93,7 @@ class Limits:
     def relative_to(self, method: Demand, flat: bool = False) -> Limits:
         """With the method's reference, unless the list holds prices or the question is `flat`."""
         log, limits = method.log, replace(self, tariff=method.tariff)
+        refuse_bare_multiples(method, {"The floor": self.floor, "The ceiling": self.ceiling})
         if self.listed is None:
             return limits if flat else replace(limits, reference=method.logging.reference)
         reference = Scale.of(method, self.tariff.sign * self.listed).reference
@@ -171,7 +174,7 @@ class Limits:
         wanted = np.sort(scale.sign * scale.usual(log)) + self.reference.origin
         if not logging.classes.atom.all():
             repeated = logging.classes.centre[logging.classes.atom]
-            wanted = rounded(wanted) if len(wanted) > _STEPS else wanted
+            wanted = rounded(wanted) if len(scale.logged(log)[0]) > _STEPS else wanted
             if self.reference.feature == logging.reference.feature and len(repeated) <= _STEPS:
                 wanted = np.union1d(wanted, repeated)
         span = (-np.inf, np.inf) if self.columns else self.span(log)

@@ -46,7 +46,8 @@ class Wording:
 
     @property
     def headline(self) -> str:
-        return self.found.result.deciding.conditional(self._decision())
+        result = self.found.result.deciding
+        return result.conditional(self._decision() + f", where {result.where}" * bool(result.where))
 
     @property
     def warnings(self) -> list[str]:

@@ -16,9 +16,11 @@ from revelation.estimators.intervals import Estimate
 from revelation.evaluation import willingness
 from revelation.evaluation.between import Sales
 from revelation.evaluation.curve_result import DemandCurve
+from revelation.evaluation.drift import drift
 from revelation.evaluation.fit import Families, Fit, Inference
 from revelation.evaluation.methods.demand import Demand
 from revelation.evaluation.options import Options
+from revelation.evaluation.questions import Inquiry
 from revelation.evaluation.scale import Rule, Scale
 from revelation.keywords import known_keywords
 from revelation.logs.log import Log, unit
@@ -65,9 +67,24 @@ def demand_curve(
         fit: Instead of those three, a ready fit of this log.
     """
     asked = None if prices is None else read_prices(prices)
-    method = Demand(log, Options(level, seed, family, prior_scales, inference, fit))
-    if where is not None:
-        method = method.within(meeting(method.log, where))
+    offers = Demand(log, Options(level, seed, family, prior_scales, inference, fit))
+    inquiry = Inquiry({}, by=by, where=where)
+    curve, customers = _curve(offers, asked, by, where), inquiry.per_customer(offers)[0]
+    deciding = curve if customers is offers else _curve(customers, asked, by, where)
+    if moved := drift(_within(customers, where)):
+        latest = _curve(customers, asked, None, inquiry.narrowed(moved.where).where)
+        deciding = replace(deciding, latest=latest, notes=[moved.sentence, *deciding.notes])
+    return deciding if customers is offers else replace(curve, per_customer=deciding)
+
+
+def _within(method: Demand, where: str | None) -> Demand:
+    return method if where is None else method.within(meeting(method.log, where))
+
+
+def _curve(
+    whole: Demand, asked: Array | None, by: str | Sequence[str] | None, where: str | None
+) -> DemandCurve:
+    method = _within(whole, where)
     scale = Scale.of(method, asked)
     rows, method = method.log.rows, scale.covered(method)
     groups = None if by is None else list(levels(method.log, by))

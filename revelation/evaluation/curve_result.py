@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from revelation.display import Displayed, Document, Grid, decimals_for, percent
+from revelation.display import Displayed, Document, Grid, decimals_for
 from revelation.estimators.intervals import Bounds, Estimate
 from revelation.evaluation.table import cell
 from revelation.evaluation.willingness import WillingnessToPay
@@ -42,13 +42,32 @@ class DemandCurve(Displayed):
     where: str | None = None
     #: With `by`, the same curve for each level.
     groups: Mapping[str, DemandCurve] | None = None
+    #: The same with a row for each customer, and for the latest period, as in a `Result`.
+    per_customer: DemandCurve | None = None
+    latest: DemandCurve | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The curve in JSON types, as `--json` prints it. An infinite end is null."""
         groups = {name: group.to_dict() for name, group in (self.groups or {}).items()} or None
-        return {**asdict(replace(self, groups=None), dict_factory=_finite), "groups": groups}
+        alone = replace(self, groups=None, per_customer=None, latest=None)
+        own = asdict(alone, dict_factory=_finite)
+        parts = {"per_customer": self.per_customer, "latest": self.latest}
+        return {**own, "groups": groups, **{k: v and v.to_dict() for k, v in parts.items()}}
 
     def document(self) -> Document:
+        """It opens with the figures that decide."""
+        if self.per_customer:
+            return [
+                "The number of a customer's offers depends on their price, so those who refuse "
+                "weigh more among offers. Go by the customers, who accept if they ever bought.",
+                *self.per_customer.document(),
+                "",
+                *replace(self, per_customer=None, willingness_to_pay=None, groups=None).document(),
+            ]
+        if self.latest:
+            whole = replace(self, latest=None, notes=self.notes[1:])
+            latest = replace(self.latest, notes=[]).document()
+            return [self.notes[0], *latest, "", "Over all periods together:", *whole.document()]
         scope = f" where {self.where}" * bool(self.where)
         amounts = {"multiple": "multiples of", "markup": "markups on"}.get(self.scale)
         relative = f" Prices and valuations are {amounts} {self.reference}." * bool(amounts)
@@ -92,12 +111,7 @@ def _valuations(found: WillingnessToPay) -> Iterator[str | Grid]:
         ["willingness to pay", "estimate", "sharp bounds"],
         [[name, _line(value, digits), _line(bounds, digits)] for name, value, bounds in lines],
     )
-    if found.depends_on_tail:
-        yield (
-            f"The mean depends on the unseen tail: the log does not say how far above "
-            f"{found.cap:.6g} any valuation lies, and up to {percent(found.share_above_cap)} of "
-            "them do. That part is the prior's, so prefer the median or the capped mean."
-        )
+    yield from found.notes
 
 
 def _line(figure: Estimate | Bounds | None, digits: int) -> str:

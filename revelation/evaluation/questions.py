@@ -43,9 +43,13 @@ class Inquiry:
         from revelation.evaluation.customers import visits  # These need JAX.
         from revelation.evaluation.drift import drift
         from revelation.evaluation.methods.demand import Demand
+        from revelation.evaluation.scale import bare_multiples, refuse_bare_multiples
 
         assert isinstance(method, Demand)
-        each, prices = self._per_customer(method)
+        refuse_bare_multiples(method, {"The baseline": self._baseline and self._baseline.rule})
+        rules = {Policy(name, rule).label: rule for name, rule in self.policies.items()}
+        result = replace(result, notes=(*bare_multiples(method, rules), *result.notes))
+        each, prices = self.per_customer(method)
         if each is not method:
             return replace(result, per_customer=prices.answered(each))
         returning = visits(method.log)
@@ -62,10 +66,11 @@ class Inquiry:
 
     def deciding(self, whole: Any) -> tuple[Any, Inquiry]:
         """For a price log: the method, and these policies, on the rows that verdicts go by."""
-        method, own = self._per_customer(whole)
+        method, own = self.per_customer(whole)
         return own._within(method)
 
-    def _per_customer(self, method: Any) -> tuple[Any, Inquiry]:
+    def per_customer(self, method: Any) -> tuple[Any, Inquiry]:
+        """The same for a row for each customer; or as they are, where that does not matter."""
         from revelation.evaluation.customers import visits
         from revelation.evaluation.methods.demand import Demand
 

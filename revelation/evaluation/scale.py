@@ -5,11 +5,15 @@ It is a price; or, where prices were set on a reference, a multiple of that or a
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from revelation.arrays import Array
+from revelation.errors import InputError
 from revelation.evaluation.methods.demand import Demand
 from revelation.logs.offers import Offers
 from revelation.logs.price_policies import RowRule
@@ -33,8 +37,10 @@ class Scale:
         own, flat = (cls(r, method.tariff.sign) for r in (method.logging.reference, Reference()))
         if asked is None or not own.column:
             return own
-        logged = (np.median(scale.logged(method.log)[0]) for scale in (own, flat))
-        to_own, to_flat = (abs(np.median(asked) - middle) for middle in logged)
+        middles = np.array([np.median(s.logged(method.log)[0]) for s in (own, flat)])
+        middle = np.median(asked)
+        by_ratio = own.reference.ratio and min(middle, *middles) > 0  # 200 is nearer 500 than 1.
+        to_own, to_flat = np.abs(np.log(middles / middle) if by_ratio else middles - middle)
         return own if to_own <= to_flat else flat
 
     @property
@@ -119,6 +125,36 @@ class Relative(RowRule):
 
 
 Rule = float | Relative
+
+
+def bare_multiples(method: Demand, rules: Mapping[str, Any]) -> Iterator[str]:
+    """A sentence on each number that lies near the logged multiples and outside the prices."""
+    scale, numbers = Scale.of(method), {what: _number(rule) for what, rule in rules.items()}
+    if scale.kind != "multiple" or np.isnan([*numbers.values()]).all():
+        return
+    least, most = scale.logged(method.log)[0][[0, -1]]
+    cheapest, dearest = replace(scale, reference=Reference()).logged(method.log)[0][[0, -1]]
+    column = str(scale.column) if str(scale.column).isidentifier() else quoted(str(scale.column))
+    for what, number in numbers.items():
+        near = number > 0 and 2 * least - most <= number <= 2 * most - least
+        if near and not cheapest <= number <= dearest:
+            yield (
+                f"{what} is a flat price of {number:g}, while the logged prices run from "
+                f"{cheapest:.6g} to {dearest:.6g}. For that multiple of the reference price, "
+                f"write {column} * {number:g}."
+            )
+
+
+def refuse_bare_multiples(method: Demand, rules: Mapping[str, Any]) -> None:
+    for sentence in bare_multiples(method, rules):
+        raise InputError(sentence)
+
+
+def _number(rule: Any) -> float:
+    try:
+        return float(rule) if isinstance(rule, str | Real) else np.nan
+    except ValueError:
+        return np.nan
 
 
 def quoted(column: str) -> str:

@@ -28,6 +28,9 @@ class Reading:
     def digits(self) -> int:
         policies = self.result.policies
         values = [*(p.value for p in policies), *filter(None, [self.result.baseline_value])]
+        # A price at which hardly anybody buys has a tiny interval, and needs no more digits.
+        widest = max(v.upper - v.lower for v in values)
+        values = [v for v in values if max(abs(v.lower), abs(v.upper)) >= widest / 10]
         figures = [*values, *(p.lift for p in policies if p.lift)]
         return decimals_for((f.upper - f.lower for f in figures), (v.estimate for v in values))
 

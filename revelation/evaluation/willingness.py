@@ -9,14 +9,15 @@ his lower bound. Above the highest price the log says nothing, and the mean has 
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
 from revelation.arrays import Array
+from revelation.display import percent
 from revelation.estimators.intervals import Bounds, Estimate, Mean, bounds_interval
 from revelation.evaluation.between import Point, Sales
 from revelation.evaluation.scale import Rule
@@ -24,8 +25,10 @@ from revelation.processes.revelation import ROUNDING
 
 #: Where S is read in a gap, if gaps are few and if they are many: always just inside both edges.
 _PLACES, _FEWER, _FEW_GAPS = (1e-3, 0.25, 0.5, 0.75, 1 - 1e-3), (1e-3, 0.5, 1 - 1e-3), 12
+#: The gap from zero may be far wider than the spread of valuations, so its steps shrink upwards.
+_FIRST = 1 - np.array([1 - 1e-3, 0.75, *0.6 ** np.arange(1, 10), 1e-3])
 #: And past the highest price, as multiples of it. The prior's tail is cut at the last.
-_TAIL = np.array([1.001, 1.1, 1.25, 1.5, 2, 3, 5, 10])
+_TAIL = 1 + np.array([1e-3, 0.01, 0.02, 0.035, 0.06, 0.1, 0.17, 0.3, 0.5, 1, 2, 4, 9])
 
 
 @dataclass(frozen=True)
@@ -44,22 +47,24 @@ class WillingnessToPay:
     #: The mean with every valuation above `cap` counted as `cap`, which needs no tail.
     capped_mean: Estimate
     capped_mean_bounds: Bounds
+    #: What a reader must know of these figures, in sentences.
+    notes: list[str] = field(default_factory=list)
 
 
 def amounts(edges: Array) -> Array:
     """Where `willingness` reads demand, for the price zero and then the logged prices."""
     places = _PLACES if len(edges) <= _FEW_GAPS else _FEWER
-    inside = edges[:-1, None] + np.diff(edges)[:, None] * places
-    return np.append(inside, edges[0] + np.ptp(edges) * _TAIL)
+    first = edges[0] + (edges[1] - edges[0]) * _FIRST
+    others = edges[1:-1, None] + np.diff(edges)[1:, None] * places
+    return np.r_[first, others.ravel(), edges[0] + np.ptp(edges) * _TAIL]
 
 
 def willingness(sales: Sales, edges: Array, rule: Callable[[float], Rule]) -> WillingnessToPay:
     method, at = sales.method, amounts(edges)
     rising, level, inside = method.log.roles.rising, method.level, len(at) - len(_TAIL)
-    rules, step = list(map(rule, at)), inside // (len(edges) - 1)
-    points = [sales.points[one] for one in rules]
-    floors = _Side.of(points[step - 1 : inside : step], 0, rising)
-    ceilings = _Side.of(points[: inside + 1 : step], 1, rising)
+    rules, past_edges = list(map(rule, at)), np.searchsorted(at, edges)
+    floors = _Side.of([sales.points[rules[past - 1]] for past in past_edges[1:]], 0, rising)
+    ceilings = _Side.of([sales.points[rules[past]] for past in past_edges], 1, rising)
 
     capped = bounds_interval(floors.area(edges), ceilings.area(edges), level)
     above = ceilings.means[-1].point
@@ -74,7 +79,7 @@ def willingness(sales: Sales, edges: Array, rule: Callable[[float], Rule]) -> Wi
     widths = np.diff(np.r_[edges[0], (at[1:] + at[:-1]) / 2, at[-1]])
     capped_draws = edges[0] + widths[:inside] @ shares[:inside]
     tail = widths[inside:] @ shares[inside:] * open_ended
-    return WillingnessToPay(
+    paid = WillingnessToPay(
         median=_summary(_crossing(at, shares), median_bounds, level),
         median_bounds=median_bounds,
         mean=_summary(capped_draws + tail, mean_bounds, level),
@@ -85,6 +90,33 @@ def willingness(sales: Sales, edges: Array, rule: Callable[[float], Rule]) -> Wi
         capped_mean=_summary(capped_draws, capped, level),
         capped_mean_bounds=capped,
     )
+    return replace(paid, notes=list(_notes(paid, edges[1])))
+
+
+def _notes(paid: WillingnessToPay, lowest: float) -> Iterator[str]:
+    ends = paid.median_bounds
+    if unseen := "above" if ends.high == np.inf else "below" if ends.high <= lowest else None:
+        yield (
+            f"The median seems to lie {unseen} every logged price, so only the prior says where. "
+            "Go by its sharp bounds."
+        )
+    if paid.depends_on_tail:
+        yield (
+            "The mean depends on the unseen tail: the log does not say how far above "
+            f"{paid.cap:.6g} any valuation lies, and up to {percent(paid.share_above_cap)} of them "
+            "do. That part is the prior's" + ", so prefer the median" * (not unseen) + "."
+        )
+    for name, figure, bounds in (
+        ("median", paid.median, ends),
+        ("mean", paid.mean, paid.mean_bounds),
+        ("capped mean", paid.capped_mean, paid.capped_mean_bounds),
+    ):
+        if bounds.low < bounds.high and not bounds.low <= figure.estimate <= bounds.high:
+            yield (
+                f"The {name}'s estimate lies outside its sharp bounds, though within their "
+                "interval. The bounds rest on each price's own noisy share, while the estimate "
+                "pools all prices."
+            )
 
 
 class _Side(NamedTuple):

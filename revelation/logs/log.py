@@ -88,6 +88,9 @@ class Log(Generic[R, B]):
             raise InputError(f"{purpose} needs a log in memory, and this one is distributed.")
         return self.parts.whole
 
+    def noting(self, *notes: str) -> Log[R, B]:
+        return replace(self, notes=(*self.notes, *notes))
+
     def map(self, step: Callable[[B], B]) -> Log[R, B]:
         """The log whose parts `step` makes of these."""
         return Log(self.revelation, self.roles, self.parts.map(step), self.notes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,13 +13,13 @@ import polars as pl
 from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.logs.batch import Batch
-from revelation.logs.hindsight import refuse_hindsight
+from revelation.logs.hindsight import refuse_undeclared
 from revelation.logs.log import Log
 from revelation.logs.policies import known_before
 from revelation.logs.roles import Roles
 from revelation.tables.expressions import Expression
 from revelation.tables.parts import InMemory
-from revelation.tables.table import Table, plain_levels, plain_name
+from revelation.tables.table import Table, plain_levels
 
 MAX_GROUPS = 1_000
 EMPTY = "(empty)"
@@ -62,7 +62,7 @@ def meeting(log: Log[Any, Any], where: str) -> Subset:
             "single quotes, as in day >= '2026-06-01'."
         )
     note = f"{unknown:,.0f} rows are left out because an empty cell leaves where undecided."
-    noted = replace(log, notes=(*log.notes, *[note] * bool(unknown)))
+    noted = log.noting(*[note] * bool(unknown))
     return _subset(noted, marked, True, _columns(log, [where], "where"))
 
 
@@ -187,9 +187,5 @@ def _columns(log: Log[Any, Any], texts: list[str], what: str) -> frozenset[str]:
         return frozenset().union(*each)
 
     columns = log.parts.sum(used, lambda a, b: a | b)
-    features = set(map(plain_name, log.roles.features))
-    others = sorted(name for name in columns if plain_name(name) not in features)
-    if log.roles.bought:
-        advice = "Choose customers by what was known before the offer."
-        refuse_hindsight(log.parts.map(lambda part: part.table), log.roles, others, what, advice)
+    refuse_undeclared(log, columns, what)
     return columns

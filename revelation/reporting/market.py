@@ -108,8 +108,7 @@ class Market:
     @property
     def price_label(self) -> str:
         price = self.log.roles.price or ("amount" if self.log.roles.rising else "price")
-        relation = {"multiple": ", as a multiple of ", "markup": ", less "}.get(self.scale.kind)
-        return f"{price}{relation}{self.scale.column}" if relation else price
+        return axis_label(price, self.scale.kind, self.scale.column)
 
     @property
     def share_label(self) -> str:
@@ -212,6 +211,11 @@ class Market:
         if len(values) > POINTS:
             values = values[np.searchsorted(values, np.linspace(values[0], values[-1], POINTS))]
         return np.unique([*values, *start, *stop, *inside])
+
+
+def axis_label(price: str, scale: str, reference: str | None) -> str:
+    relation = {"multiple": ", as a multiple of ", "markup": ", less "}.get(scale)
+    return f"{price}{relation}{reference}" if relation else price
 
 
 def has_prices(result: Any) -> bool:

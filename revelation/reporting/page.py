@@ -17,7 +17,6 @@ from matplotlib.figure import Figure
 from revelation.display import Grid, printable
 from revelation.errors import InputError
 from revelation.evaluation import summary, verdicts
-from revelation.evaluation.result import Result
 from revelation.keywords import known_keywords
 from revelation.progress import track
 from revelation.reporting import canvas, wording
@@ -25,7 +24,7 @@ from revelation.reporting.decision_plots import plot_frontier
 from revelation.reporting.market import has_prices
 from revelation.reporting.model_plots import plot_predictive, plot_prior
 from revelation.reporting.policy_plots import checked, plot_ladder, plot_support
-from revelation.reporting.price_plots import plot_demand, plot_revenue
+from revelation.reporting.price_plots import draw_curve, plot_demand, plot_revenue
 from revelation.tables.writing import Place, atomic, writable
 
 _ANY_LOG = {"ladder": plot_ladder, "support": plot_support}
@@ -45,6 +44,7 @@ _PAGES = Environment(
     lstrip_blocks=True,
     finalize=lambda value: printable(value) if type(value) is str else value,
 )
+_PAGES.globals["version"] = version("revelation-ope")
 _PAGES.filters["sentence"] = wording.sentence
 _PAGES.tests["table"] = lambda block: isinstance(block, Grid)
 
@@ -56,10 +56,28 @@ def report(answer: Any, path: Place) -> None:
     The page has no scripts, loads nothing, and holds no customer's row.
 
     Args:
-        answer: From `evaluate`, `optimize` or `load`.
+        answer: From `evaluate`, `demand_curve`, `optimize` or `load`.
         path: A file name that ends in .html.
     """
     writable(path, suffix=".html")
+    page = _curve_page(answer) if hasattr(answer, "willingness_to_pay") else _result_page(answer)
+    with atomic(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+
+
+def _curve_page(curve: Any) -> str:
+    deciding = curve.per_customer or curve
+    drawn = deciding.latest or deciding
+    forms = {f: _picture(draw_curve, drawn, width, canvas.HEIGHT) for f, width in _WIDTHS.items()}
+    return _PAGES.get_template("curve.html").render(
+        headline="Demand, elasticity and willingness to pay",
+        document=curve.document(),
+        pictures={"demand": forms},
+        left_out={},
+    )
+
+
+def _result_page(answer: Any) -> str:
     chosen = hasattr(answer, "winners_curse")
     result = checked(answer.result if chosen else answer)
     prices = has_prices(result)
@@ -83,7 +101,7 @@ def report(answer: Any, path: Place) -> None:
     cautions = answer.warnings if chosen else []
     if chosen:  # A recommendation opens with its own sentences.
         headline, *opening = (s for s in takewhile(bool, answer.document()) if s not in cautions)
-    page = _PAGES.get_template("page.html").render(
+    return _PAGES.get_template("page.html").render(
         result=result,
         reading=reading,
         headline=headline,
@@ -98,13 +116,10 @@ def report(answer: Any, path: Place) -> None:
         pictures=pictures,
         left_out=left_out,
         prices=prices,
-        version=version("revelation-ope"),
     )
-    with atomic(path) as draft:
-        draft.write_text(page, encoding="utf-8")
 
 
-def _picture(plot: Callable[..., Any], result: Result, width: float, height: float) -> str:
+def _picture(plot: Callable[..., Any], result: Any, width: float, height: float) -> str:
     """SVG in which text stays text, so that the browser's fonts draw any script."""
     drawn, style = io.BytesIO(), {"svg.fonttype": "none", "svg.hashsalt": "revelation"}
     with matplotlib.style.context(["default", style]), warnings.catch_warnings():

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import astuple
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -12,7 +15,10 @@ from revelation.logs.prices import down, up
 from revelation.processes.kinds.valuations import PriceLog
 from revelation.reporting import canvas
 from revelation.reporting.canvas import BLUE, INK, ORANGE, SKY
-from revelation.reporting.market import Band, Market
+from revelation.reporting.market import Band, Market, axis_label
+
+if TYPE_CHECKING:
+    from revelation.evaluation.curve_result import DemandCurve
 
 
 def plot_demand(source: Result | PriceLog, ax: Axes | None = None) -> Axes:
@@ -46,6 +52,19 @@ def plot_revenue(source: Result | PriceLog, ax: Axes | None = None) -> Axes:
     return canvas.finish(
         ax, market.price_label, f"{'revenue' if plain else 'reward'} per {unit(market.log)}"
     )
+
+
+def draw_curve(curve: DemandCurve, ax: Axes) -> Axes:
+    """A demand curve at its own prices alone, which needs no log."""
+    ax = canvas.axes(ax)
+    share, lower, upper = np.transpose([astuple(figure) for figure in curve.posterior])
+    low, high = np.transpose([(bounds.low, bounds.high) for bounds in curve.bounds])
+    ax.vlines(curve.prices, low, high, ORANGE, linewidth=6, alpha=0.5, label="sharp bounds")
+    ax.vlines(curve.prices, lower, upper, BLUE, label=f"{100 * curve.level:g}% interval")
+    ax.plot(curve.prices, share, "o", color=BLUE, markersize=4, label="estimate")
+    canvas.as_shares(ax)
+    label = axis_label("price", curve.scale, curve.reference)
+    return canvas.finish(ax, label, f"share of {curve.unit}s")
 
 
 def draw_posterior(ax: Axes, band: Band, level: float) -> None:

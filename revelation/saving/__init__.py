@@ -21,15 +21,19 @@ from revelation.tables.writing import Place, writable
 
 @known_keywords
 def save(what: Any, path: Place, *, rows: bool = False) -> None:
-    """Write a result, a recommendation or a fit to one netCDF file, whole or not at all.
+    """Write a result, a curve, a recommendation or a fit to one netCDF file, whole or not at all.
 
     Args:
-        what: From `evaluate`, `optimize` or `fit`. A price log's result is saved with its fit, and
-            a recommendation with its candidates and its policy too.
+        what: From `evaluate`, `demand_curve`, `optimize` or `fit`. A price log's result is saved
+            with its fit, and a recommendation with its candidates and its policy too.
         path: A file name that ends in .nc.
         rows: Also save the price log, with every column, and each policy's price for each row.
     """
     writable(path, suffix=".nc")
+    if hasattr(what, "willingness_to_pay"):
+        if rows:
+            raise InputError("A demand curve is saved as its figures alone. Leave out rows.")
+        return container.write(path, {"curve": what.to_dict()}, None)
     document = {}
     if hasattr(what, "winners_curse"):
         document["recommendation"], what = _late("recommendations").dump(what), what.result
@@ -60,6 +64,8 @@ def load(
         family: Your own demand models again, where the fit used any.
     """
     with container.opened(path) as (document, draws):
+        if "curve" in document and log is None:
+            return _late("curves").restore(document["curve"])
         families = [family] if callable(family) else list(family)
         fit = _late("fits").restore(document["fit"], families) if "fit" in document else None
         if log is None and "log" in document:

@@ -96,7 +96,14 @@ class Table:
         if not matching:
             known = {plain_name(column): column for column in self.frame.columns}
             near = get_close_matches(plain_name(name), known, n=1, cutoff=0.5)
+            if not known:
+                raise InputError(
+                    f"There is no column {name!r}: this log has none, as a declared process's log "
+                    "has only records. For a group of types, evaluate rv.mean(f, given=g)."
+                )
             hint = f" Did you mean {known[near[0]]!r}?" if near else ""
+            if {"*", "/", "+"} & set(name):
+                hint += " An expression will not do here, so compute it as a column first."
             listed = ", ".join(map(repr, self.frame.columns[:20])) + ", …" * (len(known) > 20)
             raise InputError(f"There is no column {name!r}.{hint} The columns are {listed}.")
         return matching[0]

@@ -91,3 +91,11 @@ def test_groups_of_visits_have_no_figure_per_customer(returning):
     assert result.per_customer is None
     assert "splits most customers' offers" in result.notes[-1]
     assert rv.evaluate(returning, 60, by="visitor % 2").per_customer["60"].groups["1"].rows == 3_000
+
+
+def test_demand_is_given_per_customer_too(returning):
+    curve = rv.demand_curve(returning, family="plain")
+    assert holds(curve.posterior[1], DEMAND[60])
+    assert holds(curve.per_customer.posterior[1], 1 - (1 - DEMAND[60]) ** 6)
+    assert curve.to_dict()["per_customer"]["willingness_to_pay"]["median_bounds"]["low"] == 60
+    assert str(curve).index("share of customers") < str(curve).index("share of offers")

@@ -109,3 +109,50 @@ def test_plots_are_in_multiples_of_a_reference(insurer, plot):
     ax = getattr(rv.reporting, f"plot_{plot}")(insurer, ax=Figure().add_subplot())
     assert "multiple of premium" in ax.get_xlabel()
     assert 0.9 < ax.get_xlim()[0] < 1 < 1.2 < ax.get_xlim()[1] < 1.3
+
+
+def test_valuations_far_from_zero_have_the_right_mean():
+    """All lie near 500, so nearly the whole mean is from the gap under the first price."""
+    table = offers({"all": logistic(500)}, prices=(485, 495, 505, 515))
+    curve = rv.demand_curve(rv.read_log(table, **PRICES, count="n"), family="plain")
+    assert holds(curve.willingness_to_pay.mean, 500)
+    assert curve.willingness_to_pay.mean.estimate == pytest.approx(500, abs=3)
+
+
+def test_a_median_that_the_bounds_do_not_show_is_explained():
+    def notes(*shares):
+        table = offers(
+            {"all": dict(zip((10, 20, 30, 40, 50), shares, strict=True)).get}, customers=200
+        )
+        curve = rv.demand_curve(rv.read_log(table, **PRICES, count="n"), family="plain")
+        return curve.willingness_to_pay, " ".join(str(curve).split())
+
+    paid, text = notes(0.8, 0.55, 0.505, 0.2, 0.1)
+    assert paid.median.estimate < paid.median_bounds.low == 30
+    assert "The median's estimate lies outside its sharp bounds" in text
+    text = notes(0.95, 0.9, 0.85, 0.8, 0.7)[1]
+    assert "The median seems to lie above every logged price" in text
+    assert "prefer the median" not in text
+    assert "The median seems to lie below" in notes(0.1, 0.08, 0.06, 0.04, 0.02)[1]
+
+
+def test_a_curve_is_saved_opened_and_reported(tmp_path, capsys):
+    file, saved, page = (str(tmp_path / name) for name in ("log.csv", "curve.nc", "curve.html"))
+    offers({"<i>north": logistic(24), "south": logistic(36)}).to_csv(file, index=False)
+    flags = ["--price=price", "--bought=bought", "--count=n", "--features=region", "--by=region"]
+    assert main(["demand", file, *flags, "--family=plain", "--save", saved]) == 0
+    first = capsys.readouterr().out
+    assert main(["open", saved, "--report", page]) == 0
+    assert capsys.readouterr().out == first
+    assert rv.load(saved).groups["south"].willingness_to_pay.mean_bounds.high == np.inf
+    html = (tmp_path / "curve.html").read_text()
+    assert "<th>willingness to pay</th>" in html
+    assert "region &lt;i&gt;north" in html
+
+
+def test_a_curve_shows_the_latest_period_where_the_best_price_has_moved():
+    months = {"2026-01-01": logistic(15, 4), "2026-06-01": logistic(45, 4)}
+    table = offers(months, customers=500).rename(columns={"region": "day"})
+    curve = rv.demand_curve(rv.read_log(table, **PRICES, count="n", features="day"), family="plain")
+    assert curve.latest.willingness_to_pay.median.estimate == pytest.approx(45, abs=1.5)
+    assert curve.document()[0].startswith("The best price has moved")

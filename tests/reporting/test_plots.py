@@ -126,8 +126,9 @@ def test_the_predictive_check_shows_a_wrong_shape():
 @pytest.mark.parametrize("prices", [[30, 50], np.linspace(10, 80, 200)], ids=["2", "200"])
 def test_long_names_stay_text_and_inside_the_figure(prices):
     result = offered(lambda rng, _: rng.choice(prices, 3_000), {LONG: 30, "W" * 300: 90})
+    found = rv.optimize(result.log, fit=result.fit)
     for plot in PLOTS:
-        ax = drawn(plot, result)
+        ax = drawn(plot, found if plot is reporting.plot_frontier else result)
         ax.figure.savefig(io.BytesIO(), format="svg")  # Mathtext would fail on the name.
         ax.figure.draw_without_rendering()  # Lay it out for the renderer that measures it.
         used = ax.get_tightbbox()

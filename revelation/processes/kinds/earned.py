@@ -44,7 +44,7 @@ from revelation.processes.transfer import Transfer
 from revelation.propensities.protocol import PriceSet, Side
 from revelation.tables.moments import Total
 from revelation.tables.parts import Parts
-from revelation.tables.table import Table
+from revelation.tables.table import Table, plain_name
 
 #: Between tried prices an amount may bend away from its line. The sd of that bend is this share
 #: of the greatest parabola that keeps it between its neighbours.
@@ -74,13 +74,24 @@ class Earned(PostedPrice):
 
     @classmethod
     def read(cls, roles: Roles, tables: Parts[Table]) -> Log[Any, Offers]:
+        if plain_name(str(roles.reward)) == plain_name(str(roles.price)):
+            raise InputError(
+                "reward is what each row really earned, so it cannot be the price column. Where a "
+                "sale earns its price, leave reward out."
+            )
         log = super().read(roles, tables)
         if not log.parts.sum(lambda part: part.count @ np.abs(part.earned * part.bought)):
             raise InputError(
                 f"No sale has a {roles.reward!r} other than 0, so the log cannot show what a sale "
                 "brings. Give a margin in place of reward."
             )
-        return log
+        refused, earned = log.parts.sum(_of_refusals)
+        if not earned:
+            return log
+        return log.noting(
+            f"Rows that did not buy have a mean {roles.reward!r} of {earned / refused:.4g}, which "
+            "counts as earned. If they earned nothing, give them 0."
+        )
 
     def observed(self, table: Table, count: Array) -> tuple[Offers, Array]:
         offers, bought = super().observed(table, count)
@@ -217,3 +228,9 @@ def _bend(amounts: Amounts, price: Array, below: Side, above: Side) -> Array:
     before, after = (np.abs(own - _at_side(amounts, price, side)) for side in (below, above))
     inner = np.isfinite(below.price) & np.isfinite(above.price)
     return _BEND * np.where(inner, before * after / (before + after + 1e-300), before + after)
+
+
+def _of_refusals(part: Offers) -> Array:
+    """How many did not buy, and what they earned."""
+    count = part.count * (1 - part.bought)
+    return np.array([count.sum(), count @ part.earned])

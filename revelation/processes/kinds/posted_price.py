@@ -11,10 +11,10 @@ import polars as pl
 from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.logs.actions import SLACK, Probabilities
-from revelation.logs.hindsight import refuse_hindsight
+from revelation.logs.hindsight import doubted_features, refuse_hindsight
 from revelation.logs.offers import Offers
 from revelation.logs.policies import Policy
-from revelation.logs.price_policies import Tariff
+from revelation.logs.price_policies import VALUATION, Tariff
 from revelation.logs.prices import same
 from revelation.logs.roles import Roles
 from revelation.processes.kinds.valuations import (
@@ -50,8 +50,15 @@ class PostedPrice(Valuations):
 
     @classmethod
     def read(cls, roles: Roles, tables: Parts[Table]) -> PriceLog:
-        refuse_hindsight(tables, roles, Tariff.of(roles).margin_columns)
-        return super().read(roles, tables)
+        columns = Tariff.of(roles).margin_columns
+        if VALUATION in columns and not tables.sum(lambda t: bool(t.matches(VALUATION)), max):
+            raise InputError(
+                "A margin may use valuation only in a log of intervals. Give lower and upper in "
+                "place of price and bought."
+            )
+        doubts = refuse_hindsight(tables, roles, columns)
+        log = super().read(roles, tables)
+        return log.noting(*doubts, *doubted_features(log, tables))
 
     def observed(self, table: Table, count: Array) -> tuple[Offers, Array]:
         roles = self.tariff.roles
