@@ -157,23 +157,34 @@ def personal(
 def _converting(
     method: Demand, policy: Personalised, table: Candidates, wanted: float
 ) -> Personalised:
-    """λ is found on a few customers under the model, and its aim corrected on the whole log."""
+    """λ is found on a few customers under the model, and its aim corrected on the whole log.
+
+    The aim rises until the conversion is met, and what it overshot is then halved away.
+    """
     score, conversion = table.score(policy.objective), table.conversion(policy.objective)
     reached, most = (
         frontier.converting(score, conversion, table.offers.count),
         frontier.steepest(score),
     )
-    sales, aim = method.counting_sales(), wanted
+    sales, aim, short = method.counting_sales(), wanted, 0.0
+
+    def measure(bonus: float) -> float:
+        rule = sales.checked(Policy("a candidate", replace(policy, bonus=bonus)))
+        return sales.values(list(sales.ladders([sales.question(rule)])))[0].value.estimate
+
     for attempt in range(_ATTEMPTS + 1):
         bonus = frontier.least_bonus(reached, most, aim) if attempt < _ATTEMPTS else most
-        policy = replace(policy, bonus=bonus)
-        question = sales.question(sales.checked(Policy("a candidate", policy)))
-        measured = sales.values(list(sales.ladders([question])))[0].value.estimate
+        measured = measure(bonus)
         if measured >= wanted or bonus == most:
             break
-        aim = reached(bonus) + 2**attempt * (wanted - measured)
+        short = reached(bonus)
+        aim = short + 2**attempt * (wanted - measured)
     frontier.refuse_unreached(wanted, measured)
-    return policy
+    for _ in range(_ATTEMPTS if attempt else 0):
+        aim = (short + reached(bonus)) / 2
+        less = frontier.least_bonus(reached, most, aim)
+        short, bonus = (short, less) if measure(less) >= wanted else (aim, bonus)
+    return replace(policy, bonus=bonus)
 
 
 def _barred(

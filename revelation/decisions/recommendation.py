@@ -146,7 +146,7 @@ class Recommendation(Displayed):
             "frontier": [asdict(point) for point in self.frontier],
             "groups": self.groups and {name: asdict(row) for name, row in self.groups.items()},
             "table": self._records(),
-            "notes": [*self.warnings, *whole["notes"]],
+            "notes": list(dict.fromkeys([*self.warnings, *whole["notes"]])),
         }
 
     def document(self) -> Document:

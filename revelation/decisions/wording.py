@@ -53,7 +53,7 @@ class Wording:
     def warnings(self) -> list[str]:
         moved = self.found.result.deciding.diagnostics.get("drift")
         latest = [f"{moved} The choice and its figures are for that period."] * bool(moved)
-        return [*latest, *self._beyond(), *self._doubts()]
+        return [*self.found.result.doubts, *latest, *self._beyond(), *self._doubts()]
 
     @cached_property
     def _digits(self) -> int:

@@ -15,6 +15,7 @@ from revelation.evaluation.policy_result import PolicyResult
 from revelation.evaluation.summary import fraction, summary
 from revelation.evaluation.table import cell, estimator_grids, ladder_grid
 from revelation.evaluation.verdicts import Reading
+from revelation.logs.log import DOUBT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -163,7 +164,8 @@ class Result(Displayed):
 
     def document(self) -> Document:
         """The decision, a line for each policy with its verdict, and then the ladder."""
-        return [f"{Reading(self.deciding).headline()}.", *summary(self), *self.ladder()]
+        headline = f"{Reading(self.deciding).headline()}."
+        return [headline, *self.doubts, *summary(self), *self.ladder()]
 
     def ladder(self) -> Document:
         """The rungs, why any policy is only bounded, the notes and the assumptions."""
@@ -186,7 +188,7 @@ class Result(Displayed):
             if policy.reason:
                 blocks.append(f"{policy.name} is only bounded. {policy.reason}")
             blocks += [f"{policy.name}: {note}" for note in policy.notes]
-        blocks += [f"Note: {note}" for note in self.cautions]
+        blocks += [f"Note: {note}" for note in self.cautions if note not in self.doubts]
         if self.assumptions:
             blocks.append("")
             blocks += [
@@ -204,6 +206,11 @@ class Result(Displayed):
         """The notes in both units, less the one that goes with the latest period."""
         results = [self, *filter(None, [self.per_customer])]
         return list(dict.fromkeys(n for one in results for n in one.notes[bool(one.latest) :]))
+
+    @property
+    def doubts(self) -> list[str]:
+        """The notes that say that the log may have been misread."""
+        return [note for note in self.cautions if DOUBT in note]
 
     @property
     def estimators(self) -> Page:

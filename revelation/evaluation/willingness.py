@@ -5,6 +5,9 @@
 where t₀ is the price zero. In each gap between logged prices S lies between its sharp bounds at the
 gap's two edges. Without features those are Turnbull's (1976) estimate, so the mean's low end is
 his lower bound. Above the highest price the log says nothing, and the mean has no upper bound.
+
+Nor does it say how many of those under the lowest price would buy at no price, which no smooth
+curve suggests. So each interval also allows for a spike at t₀ (Kriström 1997).
 """
 
 from __future__ import annotations
@@ -29,6 +32,8 @@ _PLACES, _FEWER, _FEW_GAPS = (1e-3, 0.25, 0.5, 0.75, 1 - 1e-3), (1e-3, 0.5, 1 - 
 _FIRST = 1 - np.array([1 - 1e-3, 0.75, *0.6 ** np.arange(1, 10), 1e-3])
 #: And past the highest price, as multiples of it. The prior's tail is cut at the last.
 _TAIL = 1 + np.array([1e-3, 0.01, 0.02, 0.035, 0.06, 0.1, 0.17, 0.3, 0.5, 1, 2, 4, 9])
+#: The prior probability of a spike. Its share of those under the lowest price is then uniform.
+_SPIKE = 0.25
 
 
 @dataclass(frozen=True)
@@ -76,11 +81,12 @@ def willingness(sales: Sales, edges: Array, rule: Callable[[float], Rule]) -> Wi
     # Each price has its own draws, which sorting puts in order (Chernozhukov et al. 2010).
     shares = sales.draws(rules)
     shares = -np.sort(shares - 1 if rising else -shares, axis=0)
+    shares = np.array([shares, _spiked(shares, method.seed)]).swapaxes(0, 1)
     widths = np.diff(np.r_[edges[0], (at[1:] + at[:-1]) / 2, at[-1]])
-    capped_draws = edges[0] + widths[:inside] @ shares[:inside]
-    tail = widths[inside:] @ shares[inside:] * open_ended
+    capped_draws = edges[0] + np.tensordot(widths[:inside], shares[:inside], 1)
+    tail = np.tensordot(widths[inside:], shares[inside:], 1) * open_ended
     paid = WillingnessToPay(
-        median=_summary(_crossing(at, shares), median_bounds, level),
+        median=_summary(_crossing(at, shares, edges[0]), median_bounds, level),
         median_bounds=median_bounds,
         mean=_summary(capped_draws + tail, mean_bounds, level),
         mean_bounds=mean_bounds,
@@ -168,16 +174,28 @@ def _median_bounds(edges: Array, floors: _Side, ceilings: _Side, level: float) -
     return Bounds(low, high, min(lower, low), max(upper, high))
 
 
-def _crossing(at: Array, shares: Array) -> Array:
+def _spiked(shares: Array, seed: int) -> Array:
+    """The same draws, in some of which a share of those in the first gap are valued at its foot."""
+    draws, first = shares.shape[1], len(_FIRST)
+    places = np.random.default_rng(seed).permutation((np.arange(draws) + 0.5) / draws)
+    kept = np.minimum(places / _SPIKE, 1)
+    at_lowest = shares[first - 1]
+    return np.vstack([at_lowest + kept * (shares[:first] - at_lowest), shares[first:]])
+
+
+def _crossing(at: Array, shares: Array, zero: float) -> Array:
     """For each falling column of shares, where the line through them reaches ½."""
     after = np.clip((shares >= 0.5).sum(axis=0), 1, len(at) - 1)
     top, bottom = np.take_along_axis(shares, np.array([after - 1, after]), axis=0)
     share = np.clip((top - 0.5) / np.maximum(top - bottom, 1e-300), 0, 1)
-    return at[after - 1] + share * (at[after] - at[after - 1])
+    return np.where(shares[0] < 0.5, zero, at[after - 1] + share * (at[after] - at[after - 1]))
 
 
 def _summary(draws: Array, bounds: Bounds, level: float) -> Estimate:
-    """The median of the draws, since a tail can make their mean anything."""
-    drawn = Estimate.from_draws(draws, level)
-    point = np.clip(np.median(draws), bounds.lower, bounds.upper)
-    return Estimate.covering(point, drawn.lower, drawn.upper)
+    """The median of the draws, since a tail can make their mean anything.
+
+    They are shaped (2, draw): as drawn, and with the spike, which moves only the lower limit.
+    """
+    smooth, spiked = (Estimate.from_draws(line, level) for line in draws)
+    point = np.clip(np.median(draws[0]), bounds.lower, bounds.upper)
+    return Estimate.covering(point, spiked.lower, smooth.upper)

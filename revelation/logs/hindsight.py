@@ -16,7 +16,7 @@ import polars as pl
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.logs.log import Log
+from revelation.logs.log import DOUBT, Log
 from revelation.logs.roles import Roles
 from revelation.tables.parts import Parts
 from revelation.tables.table import Table, plain_name
@@ -64,8 +64,8 @@ def refuse_hindsight(
             )
         if chance < _DOUBTFUL:
             notes.append(
-                f"{what} uses {name!r}, which may be known only after the sale: {words}. If so, "
-                f"these figures are wrong. {advice}"
+                f"{what} uses {name!r}, which may be known only after the sale: {words}. "
+                f"{DOUBT} {advice}"
             )
     return notes
 
@@ -86,8 +86,7 @@ def doubted_features(log: Log[Any, Any], tables: Parts[Table]) -> list[str]:
     stated = (column for column in rows.features if column.name in log.roles.features)
     names = [one.name for one in stated if one.filter(refused).drop_nulls().n_unique() <= 1]
     return [
-        f"The feature {name!r} may be known only after the sale: {words}. If so, these figures "
-        "are wrong, so leave it out."
+        f"The feature {name!r} may be known only after the sale: {words}. {DOUBT} Leave it out."
         for name, words, chance in filled(tables, log.roles, names)
         if chance < _FALSE_ALARMS
     ]

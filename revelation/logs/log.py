@@ -21,6 +21,8 @@ R = TypeVar("R", bound="Kind")
 T = TypeVar("T")
 #: So few clusters say nothing of how alike their rows are, so each counts as one row.
 _FEW_CLUSTERS = 5
+#: In each note that doubts how the log was read. A result shows such a note with its headline.
+DOUBT = "If so, these figures are wrong."
 
 
 class Kind:

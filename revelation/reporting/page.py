@@ -106,7 +106,7 @@ def _result_page(answer: Any) -> str:
         reading=reading,
         headline=headline,
         answer=opening,
-        notes=[*cautions, *result.cautions],
+        notes=list(dict.fromkeys([*cautions, *result.cautions])),
         latest=list(summary.latest_period(result.deciding)),
         further=list(summary.further(result)),
         checks=list(wording.checks(result)),

@@ -58,13 +58,36 @@ def test_a_wrong_reward_says_what_to_do(roles, advice):
         read(SHOP, **roles)
 
 
+def quotes():
+    rng = np.random.default_rng(0)
+    premium = rng.lognormal(6.2, 0.4, 3_000).round(2)
+    loading = rng.choice([1.0, 1.05, 1.1, 1.15, 1.2], 3_000)
+    bought = rng.random(3_000) < 0.92 - 2 * (loading - 1)
+    return {"premium": premium, "price": (premium * loading).round(2), "bought": bought}
+
+
 @pytest.fixture(scope="module")
 def insurer():
-    rng = np.random.default_rng(0)
-    premium, loading = rng.lognormal(6.2, 0.4, 2_000).round(2), rng.choice([1.0, 1.1, 1.2], 2_000)
-    bought = rng.random(2_000) < 0.9 - 2 * (loading - 1)
-    quotes = {"premium": premium, "price": (premium * loading).round(2), "bought": bought}
-    return rv.fit(log := read(quotes, features=[], reference="premium"), **PLAIN), log
+    log = read(quotes(), features=[], reference="premium", margin="price - 0.8 * premium")
+    return rv.fit(log, **PLAIN), log
+
+
+def test_a_premium_that_was_given_no_role_is_named_with_the_headline():
+    table = quotes()
+    table["taxed"] = (1.2 * table["price"]).round(2)
+    found = rv.optimize(read(table, features=[]), prices=[400, 900], **PLAIN)
+    assert found.warnings[0].startswith("The prices move with 'premium'")
+    assert found.result.document()[1] == found.warnings[0]
+    assert not read(table, features="premium").notes
+    assert not read({**table, "premium": table["premium"][::-1]}, features=[]).notes
+    assert not read({**SHOP, "arm": SHOP["price"] / 5 - 1}).notes
+
+
+@pytest.mark.parametrize("wanted", [0.8, 0.84])
+def test_personalised_prices_give_up_no_more_than_the_conversion_needs(insurer, wanted):
+    fit, log = insurer
+    found = rv.optimize(log, fit=fit, personalised=True, min_conversion=wanted)
+    assert wanted <= found.best.conversion.estimate < wanted + 0.015
 
 
 @pytest.mark.parametrize("keyword", ["baseline", "floor", "ceiling"])

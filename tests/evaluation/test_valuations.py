@@ -156,3 +156,9 @@ def test_a_curve_shows_the_latest_period_where_the_best_price_has_moved():
     curve = rv.demand_curve(rv.read_log(table, **PRICES, count="n", features="day"), family="plain")
     assert curve.latest.willingness_to_pay.median.estimate == pytest.approx(45, abs=1.5)
     assert curve.document()[0].startswith("The best price has moved")
+
+
+def test_the_mean_allows_for_customers_who_would_buy_at_no_price():
+    table = offers({"all": lambda p: 0.9 * logistic(500, 6)(p)}, prices=(485, 495, 505, 515))
+    curve = rv.demand_curve(rv.read_log(table, **PRICES, count="n"), family="plain")
+    assert holds(curve.willingness_to_pay.mean, 0.9 * 500)

@@ -17,6 +17,7 @@ from revelation.logs.policies import Policy
 from revelation.logs.price_policies import VALUATION, Tariff
 from revelation.logs.prices import same
 from revelation.logs.roles import Roles
+from revelation.logs.unnamed import unnamed_reference
 from revelation.processes.kinds.valuations import (
     Demand,
     Priced,
@@ -58,7 +59,8 @@ class PostedPrice(Valuations):
             )
         doubts = refuse_hindsight(tables, roles, columns)
         log = super().read(roles, tables)
-        return log.noting(*doubts, *doubted_features(log, tables))
+        unnamed = unnamed_reference(log, cls.columns(roles))
+        return log.noting(*doubts, *doubted_features(log, tables), *unnamed)
 
     def observed(self, table: Table, count: Array) -> tuple[Offers, Array]:
         roles = self.tariff.roles
