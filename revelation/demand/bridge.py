@@ -72,7 +72,7 @@ class Bridge:
         shape = np.maximum(c * np.linalg.solve(before, passed.T).T, _LEAST_SHAPE)
         quantiles = gammaincinv(shape[..., None], ndtr(gaps.SCORES)) / c[..., None]
         span = log_prices(end + length, logged) - log_prices(end, logged)
-        sd = np.where(inner, gaps.BEND * span, gaps.DRIFT * roughness)
+        sd = np.where(inner, gaps.BEND * span, gaps.drift(np.abs(price - end), logged) * roughness)
         reach = length * np.where(inner, 1.0, bent / share)
         return cls(prices, point, end, reach, inner, sd, before, beside, np.log(quantiles + _TINY))
 

@@ -28,7 +28,7 @@ from scipy.special import betaincinv, expit, gammaincinv, logit, ndtr, polygamma
 from revelation.arrays import Array
 from revelation.demand.design import Design
 from revelation.demand.grid import log_prices
-from revelation.demand.priors import LOG_SLOPE
+from revelation.demand.priors import LOG_SLOPE, SCALES
 from revelation.logs.batch import pick
 from revelation.logs.offers import Offers
 from revelation.logs.prices import down
@@ -71,6 +71,8 @@ class Pool(NamedTuple):
     tens: Array
     #: In a gap, L. Outside, d: the distance over the length of the last gap, and at most 1.
     distance: Array
+    #: Outside, from `drift`.
+    drift: Array
     dense: Array
 
 
@@ -83,7 +85,7 @@ class Chance(NamedTuple):
     kind: Array
     #: The factor on the fall past the last supported price.
     slope: Array
-    #: Normal scores for the bend within a gap.
+    #: Normal scores for the bend within a gap, and the drift outside.
     bend: Array
 
 
@@ -132,6 +134,14 @@ def market(chances: Any, uniform: Any) -> Any:
 def concentrations(roughness: float, dense: Array | float = 0.0) -> Array:
     """c, for each kind of market."""
     return np.clip(_CONCENTRATION * _DENSE**dense / roughness**2, 0.1, 1e6)
+
+
+def drift(travelled: Array, knots: Array) -> Array:
+    """The sd of the change in the logarithm of the slope, past an end price.
+
+    It is a random walk in lengths of the logged range, up to the sd of the slope's own prior.
+    """
+    return np.minimum(DRIFT * np.sqrt(np.maximum(travelled / np.ptp(knots), 1)), SCALES["rise"])
 
 
 def heaps(end: Array, price: Array, far: Array, inner: Array) -> Array:
@@ -216,7 +226,7 @@ def pooled(
     place = np.where(inner, np.searchsorted(_PLACES, share), outside)
     band = np.interp(price, knots, np.linspace(0, _BANDS - 1, len(knots))).astype(int)
     pool = np.ravel_multi_index((margin < 0, place, band), _POOLS)
-    fields = 1.0, *demands, *heaped, distance, dense
+    fields = 1.0, *demands, *heaped, distance, drift(travelled, knots), dense
     return np.array([np.bincount(pool, np.abs(margin) * f, np.prod(_POOLS)) for f in fields])
 
 
@@ -235,7 +245,8 @@ def places(summed: Array, chance: Chance, roughness: float) -> Array:
         weight, pool = summed[0, at], Pool(*summed[1:, at] / summed[0, at])
         loses, place, _ = np.unravel_index(at, _POOLS)
         concentration = concentrations(roughness, pool.dense)
-        rising = chance._replace(score=-chance.score if loses else chance.score)
+        slope = chance.slope * np.exp((pool.drift - DRIFT) * roughness * chance.bend)
+        rising = chance._replace(score=-chance.score if loses else chance.score, slope=slope)
         demand = _demand(pool, int(place), concentration, rising)
         gained += weight * (pool.top - demand if loses else demand - pool.bottom)
         open_to += weight * (pool.top - pool.bottom)

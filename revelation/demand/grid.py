@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -46,14 +47,43 @@ class Prices:
     #: Whether it passes a round price, or reaches one from below, less the share of steps that do.
     #: It has those two columns for each of `UNITS` sizes of round number.
     rounds: Array
+    #: From `damping`.
+    damping: Array
+    #: False in fits saved before format version 3, whose end steps run on for ever.
+    mirrored: bool = field(default=True, metadata={"static": True})
 
     @property
     def passed(self) -> jax.Array:
-        """The share of each step that each price has passed. The end steps run on for ever."""
+        """The share of each step that each price has passed, with the steps `reflected`."""
+        if self.mirrored:
+            end, mirror, rest = reflected(jnp.asarray(self.scaled)[..., None])
+            to_end, to_mirror = (
+                jnp.clip((at - self.start) / self.width, 0, self.real) for at in (end, mirror)
+            )
+            return 2 * to_end - to_mirror + rest * self.damping * self.real
         step = jnp.arange(len(self.start))
         least = jnp.where(step == 0, -jnp.inf, 0.0)
         most = jnp.where(step == self.real.sum() - 1, jnp.inf, self.real)
         return jnp.clip((self.scaled[..., None] - self.start) / self.width, least, most)
+
+
+def reflected(scaled: Any) -> tuple[Any, Any, Any]:
+    """Past an end price a curve g falls as it did over the same distance before it, so that one
+    narrow step, which may be a cliff, does not set the slope for ever:
+
+        g(a) = 2·g(end) − g(mirror) + rest·damping·(g(1) − g(0)).
+
+    `rest` is the distance past a whole range's length. Within the range, end = mirror = a.
+    """
+    end = scaled.clip(0, 1)
+    mirror = (2 * end - scaled).clip(0, 1)
+    return end, mirror, scaled - (2 * end - mirror)
+
+
+def damping(knots: Array) -> float:
+    """The share of the fall across the range that is slope: near 1, but for the closest prices."""
+    span = np.ptp(log_prices(knots, knots))
+    return float(span / np.hypot(span, _LEAST_RANGE))
 
 
 def log_prices(price: Array, knots: Array) -> Array:
@@ -102,5 +132,6 @@ def grid_of(knots: Array, values: Array, mass: Array) -> Prices:
         place=padded((np.arange(steps) + 0.5) / steps),
         centre=padded(np.average(passed, axis=0, weights=mass)),
         log_range=np.asarray(np.hypot(np.ptp(log_prices(knots, knots)), _LEAST_RANGE)),
+        damping=np.asarray(damping(knots)),
         rounds=np.pad(_rounds(knots), ((0, length - steps), (0, 0))),
     )

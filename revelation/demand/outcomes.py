@@ -27,7 +27,7 @@ class Gap(NamedTuple):
     #: From `gaps.pooled` and `gaps.loadings`.
     pools: Total
     loadings: Total
-    #: The posterior of how far demand moves, from the last supported price to one past it.
+    #: The posterior of how far logit demand moves, from the last supported price to one past it.
     carried: Total
 
 
@@ -109,7 +109,7 @@ class DemandAt:
             return Total(np.zeros(1))
         there = unit * gaps.bent(prices / unit, self.fit.posterior.design.knots)
         end = np.where(np.isfinite(below), below, above)
-        moved, start = (self.predictor.total(price, weight)[1] for price in (there, end))
+        moved, start = (self.predictor.logit_total(price, weight) for price in (there, end))
         return Total(moved.values - start.values)
 
     def cells(self, support: PriceSet) -> Cells:

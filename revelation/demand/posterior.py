@@ -10,7 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 import polars as pl
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from revelation.arrays import Array
 from revelation.demand.density import Density
@@ -28,6 +28,8 @@ DRAWS = CHAINS * KEPT
 _POINTS, _BATCH, _FEW = 40, 500, 64
 #: The rows on which a log's spread is measured; and the rows × prices that make a log short.
 _SPREAD_ROWS, _SHORT_CELLS = 16_384, 250_000
+#: Keeps a logit finite.
+_EDGE = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +153,15 @@ class Predictor:
             totals += [[weight @ demands[-1]], spread]
         return self._average(demands), Total(np.concatenate(totals))
 
+    def logit_total(self, price: Array, weight: Array) -> Total:
+        """Σ weight·logit D(price | x), by its tangent at the expected demand."""
+        demand = np.clip(self.demand(price), _EDGE, 1 - _EDGE)
+        steepened = weight / (demand * (1 - demand))
+        values = self.total(price, steepened)[1].values
+        centres = np.cumsum([0, *(1 + c.width for c in self._posterior.components[:-1])])
+        values[centres] += weight @ logit(demand) - steepened @ demand
+        return Total(values)
+
     def _average(self, demands: list[Array]) -> Array:
         return np.array([c.share / DRAWS for c in self._posterior.components]) @ demands
 
@@ -174,9 +185,9 @@ class Predictor:
         demands, spread = [], np.zeros(len(component.theta) if component.draws is None else DRAWS)
         for rows, x, a in self._runs(price, len(price) < len(self._count), size):
             if component.draws is None:
-                (logit,), (jacobian,) = map(np.asarray, density.linearised(component.theta, x, a))
-                demands.append(expit(logit))
-                spread += (padded(weight[rows], size) * demands[-1] * expit(-logit)) @ jacobian
+                (logits,), (jacobian,) = map(np.asarray, density.linearised(component.theta, x, a))
+                demands.append(expit(logits))
+                spread += (padded(weight[rows], size) * demands[-1] * expit(-logits)) @ jacobian
             else:
                 batches = np.split(component.draws, DRAWS // _BATCH)
                 drawn = np.concatenate([density.demand_at(batch, x, a) for batch in batches])[:, 0]

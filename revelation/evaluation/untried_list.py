@@ -40,6 +40,7 @@ def bridged(posterior: Posterior, seed: int) -> Posterior:
 def _bridged(masses: Array, prices: Array, shown: Array, seed: int) -> Array:
     from revelation.demand import gaps  # Only now is JAX worth its import.
     from revelation.demand.bridge import Bridge
+    from revelation.demand.grid import damping, reflected
 
     knots, draws = prices[shown], np.arange(len(masses))[:, None]
     demand = np.clip(1 - masses.cumsum(axis=1)[:, shown], _EDGE, 1 - _EDGE)
@@ -47,8 +48,14 @@ def _bridged(masses: Array, prices: Array, shown: Array, seed: int) -> Array:
     customers = mean * (1 - mean) / (demand.var(axis=0) + _EDGE)
     chances = gaps.chances(knots, mean, customers if gaps.comparable(knots) else None)
     moved = Bridge.of(knots, prices, 1.0).drawn(chances, len(masses), np.random.default_rng(seed))
-    step = np.clip(np.searchsorted(knots, moved) - 1, 0, len(knots) - 2)
-    passed = (moved - knots[step]) / np.diff(knots)[step]
-    start, stop = logit(demand[draws, step]), logit(demand[draws, step + 1])
-    curve = expit(start + passed * (stop - start))
+    logits, places = logit(demand), (knots - knots[0]) / np.ptp(knots)
+
+    def straight(place: Array) -> Array:
+        step = np.clip(np.searchsorted(places, place) - 1, 0, len(knots) - 2)
+        passed = (place - places[step]) / np.diff(places)[step]
+        return logits[draws, step] + passed * np.diff(logits, axis=1)[draws, step]
+
+    end, mirror, rest = reflected((moved - knots[0]) / np.ptp(knots))
+    slope = damping(knots) * (logits[:, -1:] - logits[:, :1])
+    curve = expit(2 * straight(end) - straight(mirror) + rest * slope)
     return np.maximum(-np.diff(curve, axis=1, prepend=1.0, append=0.0), TINY)

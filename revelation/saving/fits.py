@@ -20,7 +20,7 @@ from revelation.logs.log import price_log
 from revelation.saving import encodings, logging_policy, prediction_checks
 from revelation.tables.encoding import Extend
 
-_GRID = ("start", "width", "real", "log_price", "place", "centre", "log_range", "rounds")
+_GRID = ("start", "width", "real", "log_price", "place", "centre", "log_range", "rounds", "damping")
 
 
 def dump(fit: Fit) -> dict[str, Any]:
@@ -149,6 +149,7 @@ def _dump_design(design: Design) -> dict[str, Any]:
         "main_count": template.main_count,
         "splits": design.splits,
         "reference": design.reference,
+        "mirrored": design.grid.mirrored,
         "knots": design.knots,
         "steps": {name: getattr(design.grid, name) for name in _GRID},
     }
@@ -157,7 +158,9 @@ def _dump_design(design: Design) -> dict[str, Any]:
 def _restore_design(saved: dict[str, Any], summary: Extend | None) -> Design:
     # Version 1 measured the fall across the whole logged range.
     # No family of versions 1 and 2 reads the round prices.
-    steps = {"log_range": np.ones(()), "rounds": np.zeros(())} | saved["steps"]
+    steps = {"log_range": np.ones(()), "rounds": np.zeros(()), "damping": np.ones(())} | saved[
+        "steps"
+    ]
     reference = saved.get("reference")
     template = Customers(
         linear=np.empty((0, len(saved["encoding"]))),
@@ -170,7 +173,11 @@ def _restore_design(saved: dict[str, Any], summary: Extend | None) -> Design:
         encoding=encodings.restore(saved["encoding"], summary),
         template=template,
         knots=saved["knots"],
-        grid=Prices(scaled=np.zeros(()), **{name: np.asarray(steps[name]) for name in _GRID}),
+        grid=Prices(
+            scaled=np.zeros(()),
+            mirrored=saved.get("mirrored", False),
+            **{name: np.asarray(steps[name]) for name in _GRID},
+        ),
         ends=saved["knots"],
         splits=tuple(
             Split(tuple(columns), tuple(sides), tuple(cuts), share)

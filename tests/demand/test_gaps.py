@@ -108,3 +108,30 @@ def test_demand_never_rises_and_stays_in_its_bounds(shares, rising):
     assert min(np.diff(estimates) * (1 if rising else -1)) > -0.005
     for estimate, bounds in zip(estimates, curve.bounds, strict=True):
         assert bounds.lower - 0.005 <= estimate <= bounds.upper + 0.005
+
+
+@pytest.mark.parametrize(
+    ("prices", "cliff", "asked"),
+    [
+        ((19.99, 20, 25), 0.2, 19),
+        ((15, 19.99, 20), 0.2, 21),
+        ((49.99, 50), 0.0, 45),
+        ((49.99, 50), 0.0, 55),
+        ((49.99, 50), 0.2, 45),
+    ],
+)
+def test_a_cents_step_does_not_set_the_slope_past_it(prices, cliff, asked):
+    edge = 20 if 20 in prices else 50
+
+    def demand(price):
+        return expit(-1 - 2.5 * np.log(price / edge) - cliff * (price >= edge))
+
+    price = np.array(prices)
+    sales = np.round(20_000 * demand(price))
+    counts = {"price": np.tile(price, 2), "bought": np.repeat([1, 0], len(price))}
+    counts["n"] = np.r_[sales, 20_000 - sales]
+    log = rv.read_log(counts, price="price", bought="bought", count="n")
+    value, truth = rv.evaluate(log, asked).policies[0].value, asked * demand(asked)
+    assert value.lower < truth < value.upper
+    if len(prices) > 2 or not cliff:
+        assert value.estimate == pytest.approx(truth, rel=0.3)
