@@ -91,6 +91,9 @@ def infer(
         first = Data(data.design, data.sample.thinned(_FIRST_ROWS), data.design_effect)
         stages = [first.short, data.short] if len(data.sample) > 2 * _FIRST_ROWS else [data.short]
     fits = list(each(partial(_fit, stages, scales), families, "Fitting demand"))
+    if inference != "nuts":
+        # NUTS is whitened by the mode, so it cannot repair a search that found none.
+        fits = [fit for fit in fits if fit.mode.converged] or fits
     if not data.sample.complete:
         weights = _weights(fits, data, data.scale**2)
         hopeful = [

@@ -22,6 +22,8 @@ _FACTORS = np.exp(np.linspace(-8.0, 8.0, 81))
 _PRODUCTS = np.exp(np.linspace(-16.0, 16.0, 161))
 #: The prior median of s. Under 0.1, cliffs too small to detect made intervals miss.
 _USUAL = 0.15
+#: s where no residual bears on it. Nothing could then bring a wide prior down.
+_UNLEARNED = 0.05
 #: Up to so many of the rarer outcome, nothing has tested the shape, and that median nears 1.
 _FEW_EVENTS = 4
 #: A residual fitted in sample is taken to keep at least this share of its variance.
@@ -35,8 +37,9 @@ def evidence(measured: Array, noise: Array, spread: Array) -> Array:
 
 def scales(evidence: Array, events: float) -> Array:
     """The probability of each s·λ, before the policy's own residual is seen."""
-    median = max(_USUAL, 1 / (1 + (events / _FEW_EVENTS) ** 1.5))
-    shared = softmax(evidence + _half_cauchy(_FACTORS / median))
+    median = max(_USUAL if evidence.any() else _UNLEARNED, 1 / (1 + (events / _FEW_EVENTS) ** 1.5))
+    prior = _half_cauchy(_FACTORS / median)
+    shared = softmax(evidence + prior) if evidence.any() else np.eye(len(prior))[prior.argmax()]
     return np.convolve(shared, softmax(_half_cauchy(_FACTORS)))
 
 

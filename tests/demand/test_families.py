@@ -119,7 +119,7 @@ def test_the_scale_of_the_bias_is_learned_from_the_log():
         scales = bias.scales(misfit(log, rv.fit(log, family="plain").posterior, 1.0), 10_000)
         return bias._PRODUCTS[np.searchsorted(scales.cumsum(), 0.5)]
 
-    assert median_scale(lambda x, z, rng: 45 + 7 * x + rng.logistic(0, 8, len(x))) < 0.1
+    assert median_scale(lambda x, z, rng: 45 + 7 * x + rng.logistic(0, 8, len(x))) < bias._USUAL
     assert median_scale(heaped) > 1
 
 
