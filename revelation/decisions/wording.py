@@ -96,6 +96,16 @@ class Wording:
     def _figure(self, figure: Estimate, sign: str = "") -> str:
         return cell(figure, self._digits, sign).replace("\n", " ")
 
+    @property
+    def _doubted(self) -> str:
+        """Why an identified candidate with a higher estimate was passed over."""
+        allowed = [one for one in self.found.candidates if not one.barred]
+        chosen = max(allowed, key=lambda one: one.score)
+        higher = [one for one in allowed if one.value.estimate > chosen.value.estimate]
+        doubted = any(one.status == "identified" for one in higher)
+        counts = doubted and self.found.objective == "supported"
+        return ", once far less certain estimates are marked down" * counts
+
     def _figures(self) -> Iterator[str]:
         found, best, aim = self.found, self.found.best, OBJECTIVES[self.found.objective]
         if found.usual_prices:
@@ -108,7 +118,7 @@ class Wording:
         else:
             so_far = " so far" * any(map(self._at_edge, found.outside))
             which = "best candidate" if so_far or found.reference else "best flat price"
-            yield f"The {which}{so_far} is {self._choice}: it has {aim}."
+            yield f"The {which}{so_far} is {self._choice}: it has {aim}{self._doubted}."
         if found.limited:
             moved = percent(found.limited)
             yield f"For {moved} of customers, their own floor or ceiling takes its place."

@@ -66,8 +66,12 @@ class Density(FlatModel):
         """The log likelihood and its gradient."""
         return jax.value_and_grad(self.log_likelihood)(theta, chunk)
 
+    @np.errstate(invalid="ignore")
     def quadratic(self, theta: Array, chunks: Iterable[Chunk]) -> Quadratic:
-        """The log likelihood near θ, with the Gauss-Newton matrix as its curvature."""
+        """The log likelihood near θ, with the Gauss-Newton matrix as its curvature.
+
+        A trial step that overflows gives NaN, which the search turns down.
+        """
         total = Quadratic(0.0, np.zeros(len(theta)), np.zeros((len(theta), len(theta))))
         for chunk in chunks:
             logits, jacobian = map(np.asarray, self.linearised(theta, chunk.x, chunk.a))
