@@ -117,7 +117,7 @@ def test_the_scale_of_the_bias_is_learned_from_the_log():
     def median_scale(valuation):
         log = shop(valuation, 30_000)
         scales = bias.scales(misfit(log, rv.fit(log, family="plain").posterior, 1.0), 10_000)
-        return bias._PRODUCTS[np.searchsorted(scales.cumsum(), 0.5)]
+        return bias._PRODUCTS[np.searchsorted(scales[1].cumsum(), 0.5)]
 
     assert median_scale(lambda x, z, rng: 45 + 7 * x + rng.logistic(0, 8, len(x))) < bias._USUAL
     assert median_scale(heaped) > 1
