@@ -1,4 +1,4 @@
-"""Markets that informed no choice in the models. Needs NumPy only.
+"""Markets on which no family or prior of demand was chosen. Needs NumPy only.
 
 They were fixed before any estimator ran on them. To keep them a fair test, do not read this file
 while changing a model, and never change a market because of a result.

@@ -1,8 +1,8 @@
 """Simulated markets whose true policy values are known. Needs NumPy only.
 
 `CLASSIC` has five normal features, and `TUNING` varies what real logs vary. Models and priors are
-chosen on these two, which make up `MARKETS`. `HELD_OUT`, in `benchmarks.held_out`, informed no
-choice. In `GAPS` no target price is logged.
+chosen on these two, which make up `MARKETS`. `HELD_OUT`, in `benchmarks.held_out`, informed only
+the allowance for bias. In `GAPS` no target price is logged.
 """
 
 from __future__ import annotations

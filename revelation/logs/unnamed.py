@@ -52,7 +52,7 @@ def _sums(taken: set[str], part: Offers) -> dict[str, Array]:
             values = column.to_numpy()
             known = np.isfinite(values)
             if (values[known] > 0).all():
-                terms = np.log([np.full(len(price), np.e), values, np.abs(price)])[:, known]
+                terms = np.log([np.exp(np.ones(len(price))), values, np.abs(price)])[:, known]
                 sums[name] = count[count > 0][known] * terms @ terms.T
     return sums
 
