@@ -18,7 +18,7 @@ from revelation.arrays import Array
 from revelation.errors import InputError
 from revelation.evaluation.curve import read_prices
 from revelation.evaluation.methods.demand import Demand
-from revelation.evaluation.scale import Scale, refuse_bare_multiples
+from revelation.evaluation.scale import Scale, amount_label, refuse_bare_multiples
 from revelation.logs.hindsight import refuse_undeclared
 from revelation.logs.offers import Offers
 from revelation.logs.policies import Policy
@@ -51,10 +51,8 @@ class Setting:
 
     def said(self, reference: str | None) -> str:
         if self.multiplier is not None:
-            return f"{self.multiplier:.6g} × {reference}"
-        if self.markup is not None:
-            return f"{reference} {'+' if self.markup >= 0 else '−'} {abs(self.markup):.6g}"
-        return f"{self.price:.10g}"
+            return amount_label(self.multiplier, "multiple", reference)
+        return amount_label(self.number, "price" if self.markup is None else "markup", reference)
 
 
 class _Limit(Policy):

@@ -122,13 +122,12 @@ def by_group(
     reached, most = frontier.converting(score, shares, groups.customers), frontier.steepest(score)
     frontier.refuse_unreached(min_conversion, reached(most))
 
-    def choose(wanted: float) -> Array:
-        return (score + frontier.least_bonus(reached, most, wanted) * shares).argmax(axis=0)
+    def with_bonus(wanted: float) -> Array:
+        return score + frontier.least_bonus(reached, most, wanted) * shares
 
-    chosen = choose(min_conversion or 0.0)
-    tables = np.unique(
-        [chosen, *map(choose, np.linspace(reached(0), reached(most), _POINTS))], axis=0
-    )
+    decisive = with_bonus(min_conversion or 0.0)
+    chosen, aims = decisive.argmax(axis=0), np.linspace(reached(0), reached(most), _POINTS)
+    tables = np.unique([chosen, *(with_bonus(aim).argmax(axis=0) for aim in aims)], axis=0)
     points = [
         frontier.Point(
             reward=rewards.estimate(*rewards.total(rewards.contrast(table))),
@@ -145,7 +144,6 @@ def by_group(
         lift, broken = rewards.contrast(chosen, True) * (counts[0] > 0)[:, None], counts[1] > 0
     raw = np.average((value * rewards.measured.raw).sum(axis=1), weights=groups.customers)
     luck = max(float(raw - rewards.total(value)[0]), 0.0)
-    decisive = score + frontier.least_bonus(reached, most, min_conversion or 0.0) * shares
     fitted = _luck_of_the_fit(method, few, groups, decisive)
     luck += fitted
     revise = partial(_pooled, rewards, conversions, value, lift, (luck, fitted), method.seed)

@@ -122,7 +122,11 @@ class Design:
         encoding = Encoding.learn(sample.features, weight, ends if single else None, extend)
         matrix = encoding.matrix(sample.features, len(sample))
         rank = midranks(mass)[place]
-        main = _screened(matrix, weight, sample, row, rank)
+        # At each finite end: whether the valuation is above it, and the rank of its price. A
+        # valuation that was seen exactly has its own rank as the outcome, at a middling price.
+        outcome = np.where(sample.exact[row], rank, ends == sample.lower[row])
+        price = np.where(sample.exact[row], 0.5, rank)
+        main = _screened(matrix, weight, row, outcome, price)
         curved = [j for j in main if getattr(encoding.columns[j], "curved", False)]
         order = list(dict.fromkeys([*curved, *main, *range(matrix.shape[1])]))
         encoding = Encoding(tuple(encoding.columns[j] for j in order), extend)
@@ -136,7 +140,7 @@ class Design:
             linear_groups=tuple(map(list(dict.fromkeys(kinds)).index, kinds)),
             main_count=len(main),
         )
-        found = _splits(replace(template, linear=matrix[row]), weight[row], sample, rank)
+        found = _splits(replace(template, linear=matrix[row]), weight[row], outcome, price)
         groups = template.linear_groups
         groups += tuple(range(len(set(groups)), len(set(groups)) + len(found)))
         template = replace(template, linear_groups=groups)
@@ -204,20 +208,17 @@ def _as_multiples(sample: Offers, reference: Reference, named: tuple[str, float]
 
 
 def _screened(
-    matrix: Array, weight: Array, sample: Offers, row: Array, rank: Array
+    matrix: Array, weight: Array, row: Array, outcome: Array, price: Array
 ) -> tuple[int, ...]:
     """The columns whose level, square or product with the price best predicts what is left of
-    the outcome after a linear fit. `row` and `rank` place each finite interval end."""
+    the outcome after a linear fit. The last three are for each finite interval end."""
     if matrix.shape[1] <= MAIN_COLUMNS:
         return tuple(range(matrix.shape[1]))
     from sklearn.linear_model import ridge_regression
 
     weight = weight[row]
     x = standardised(matrix[row], weight)
-    above = sample.ends[0] == sample.lower[row]
-    exact = sample.exact[row]
-    outcome = np.where(exact, rank, above)
-    price = standardised(np.where(exact, 0.5, rank), weight)
+    price = standardised(price, weight)
     terms = np.column_stack([x, price, price**2, np.ones(len(x))])
     slopes = ridge_regression(terms, outcome, _PENALTY, sample_weight=weight, solver="cholesky")
     left = weight * (outcome - terms @ slopes)
@@ -228,14 +229,14 @@ def _screened(
     return tuple(sorted(np.argsort(-score, kind="stable")[:MAIN_COLUMNS].tolist()))
 
 
-def _splits(x: Customers, weight: Array, sample: Offers, rank: Array) -> tuple[Split, ...]:
+def _splits(x: Customers, weight: Array, outcome: Array, price: Array) -> tuple[Split, ...]:
     """Of the customer at each finite interval end, beyond what smooth terms explain."""
-    ends, row = sample.ends
-    outcome = np.where(sample.exact[row], rank, ends == sample.lower[row])
-    price = np.where(sample.exact[row], 0.5, rank)[:, None]
+    price = price[:, None]
     tents = np.maximum(1 - np.abs((_TENTS - 1) * price - np.arange(_TENTS)), 0)
     slopes = x.main * (price - 0.5), x.main * np.abs(price - 0.5)
-    smooth = np.column_stack([np.ones(len(row)), 3 * tents, x.main, x.curves, x.products, *slopes])
+    smooth = np.column_stack(
+        [np.ones(len(price)), 3 * tents, x.main, x.curves, x.products, *slopes]
+    )
     return splits(x.main, smooth, outcome, weight)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from revelation.arrays import Array
 from revelation.logs.prices import down, up
-from revelation.tables.encoding import quantile_groups
+from revelation.tables.encoding import quantile_edges
 
 MAX_KNOTS = 65
 #: The steps between knots, where there are too many prices to give each its own.
@@ -98,8 +98,7 @@ def knots_of(values: Array, mass: Array) -> Array:
         return values
     # Half by mass and half by distance, so that neither a crowd nor a tail goes without.
     spaced = mass / mass.sum() + 0.5 * np.gradient(values) / np.ptp(values)
-    first = np.unique(quantile_groups(spaced, _POOLED_STEPS), return_index=True)[1]
-    return np.unique(np.append(values[first], values[-1]))
+    return quantile_edges(values, spaced, _POOLED_STEPS)
 
 
 def _rounds(knots: Array) -> Array:

@@ -19,16 +19,15 @@ from revelation.evaluation.curve_result import DemandCurve
 from revelation.evaluation.drift import drift
 from revelation.evaluation.fit import Families, Fit, Inference
 from revelation.evaluation.methods.demand import Demand
+from revelation.evaluation.methods.demand_wording import findings
 from revelation.evaluation.options import Options
 from revelation.evaluation.questions import Inquiry
 from revelation.evaluation.scale import Rule, Scale
 from revelation.keywords import known_keywords
 from revelation.logs.log import Log, unit
-from revelation.logs.prices import distinct, read_prices
+from revelation.logs.prices import read_prices
 from revelation.logs.selection import Levels, levels, meeting, named_by
-from revelation.processes.kinds.valuations import PriceLog
 from revelation.progress import track
-from revelation.tables.encoding import quantile_groups
 
 #: Elasticity is the arc from this share under a price to this share over it.
 _ARC = 0.05
@@ -153,7 +152,7 @@ def _elasticity(sales: Sales, arc: list[Rule]) -> Estimate:
 
 
 def _notes(method: Demand) -> list[str]:
-    notes = [*method.log.notes, *method.notes()]
+    notes = [*method.log.notes, *findings(method)]
     if not method.logging.stated:
         notes.append(
             "Each figure holds, provided that nothing outside the features set the prices."
@@ -164,13 +163,3 @@ def _notes(method: Demand) -> list[str]:
             "at different prices, and the posterior corrects for that."
         )
     return notes
-
-
-def logged_prices(log: PriceLog) -> Array:
-    """In the stored direction; 50 of them if there are more than 200."""
-    ends, row = log.sample.rows.ends
-    values, mass, _ = distinct(ends, log.sample.weight[row])
-    if len(values) <= 200:
-        return values
-    first = np.unique(quantile_groups(mass, 49), return_index=True)[1]
-    return np.unique(np.append(values[first], values[-1]))

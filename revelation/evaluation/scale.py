@@ -21,7 +21,7 @@ from revelation.logs.prices import distinct
 from revelation.logs.selection import meeting
 from revelation.processes.kinds.valuations import PriceLog
 from revelation.propensities.reference import Reference
-from revelation.tables.encoding import quantile_groups
+from revelation.tables.encoding import quantile_edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +56,7 @@ class Scale:
         return Relative(self, float(amount), factor) if self.column else float(amount * factor)
 
     def label(self, amount: float) -> str:
-        if self.kind == "markup":
-            return f"{self.column} {'+' if amount >= 0 else '−'} {abs(amount):.6g}"
-        return f"{amount:.6g} × {self.column}" if self.column else f"{amount:.10g}"
+        return amount_label(amount, self.kind, self.column)
 
     def free(self, log: PriceLog) -> float:
         """The amount at which nobody pays anything."""
@@ -95,8 +93,7 @@ class Scale:
         values, mass = self.logged(log)
         if len(values) <= most:
             return values
-        first = np.unique(quantile_groups(mass, few - 1), return_index=True)[1]
-        return np.unique(np.append(values[first], values[-1]))
+        return quantile_edges(values, mass, few - 1)
 
     def covered(self, method: Demand) -> Demand:
         """For the customers who have a reference, since the others have no such amount."""
@@ -125,6 +122,13 @@ class Relative(RowRule):
 
 
 Rule = float | Relative
+
+
+def amount_label(amount: float, kind: str, column: str | None) -> str:
+    """`kind` is that of a `Scale`."""
+    if kind == "markup":
+        return f"{column} {'+' if amount >= 0 else '−'} {abs(amount):.6g}"
+    return f"{amount:.6g} × {column}" if kind == "multiple" else f"{amount:.10g}"
 
 
 def bare_multiples(method: Demand, rules: Mapping[str, Any]) -> Iterator[str]:

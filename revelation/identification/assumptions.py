@@ -53,8 +53,7 @@ def restricted(feasible: Feasible, process: Process, assume: Iterable[Assumption
 def breaks(process: Process, joint: Array, assumption: Assumption) -> bool:
     """Whether a population breaks it. What is assumed of nobody is not broken."""
     function = assumption.mean.on(process.types, list(process.contexts))
-    masses = floats(joint)
-    means = [np.sum(floats(part) * masses) for part in function.parts.values()]
+    means = function.means(floats(joint))
     if not all(means[2::2]):
         return False
     gap = function.combined(means) - float(assumption.limit)

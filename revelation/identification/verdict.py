@@ -137,9 +137,7 @@ class Verdict:
         step = direction * np.min(slack[moving] / speed[moving]) / 2
         return sorted(
             np.maximum([centre - step, centre + step], 0),
-            key=lambda m: functional.combined(
-                [np.sum(floats(p) * m) for p in functional.parts.values()]
-            ),
+            key=lambda m: functional.combined(functional.means(m)),
         )
 
 

@@ -54,6 +54,10 @@ class Functional(ABC):
     def least(self, holds: Callable[[float], bool]) -> float:
         """The least possible value for which something holds that then holds for all greater."""
 
+    def means(self, joint: Array) -> list[Any]:
+        """Each part's mean in floats, given the probability of each context and type."""
+        return [np.sum(floats(part) * joint) for part in self.parts.values()]
+
     def at(self, joint: Array) -> Any:
         """Its exact value, given the probability of each context and type."""
         return self.combined([sp.Add(*(part * joint).flat) for part in self.parts.values()])

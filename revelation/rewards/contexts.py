@@ -105,7 +105,7 @@ class Posterior:
     def _centre(self, target: Functional) -> float:
         """The target at the posterior mean, or for a quantile the last level where it can move."""
         joint = self.shares.mean(axis=0)[:, None] * [m.mean(axis=0) for m in self.masses.values()]
-        centre = target.combined([np.sum(floats(part) * joint) for part in target.parts.values()])
+        centre = target.combined(target.means(joint))
         return float(
             centre
             if isinstance(target, Ratios)

@@ -26,7 +26,12 @@ from revelation.logs.offers import Offers
 from revelation.logs.prices import distinct
 from revelation.processes.kinds.valuations import PriceLog
 from revelation.propensities.prices import PriceLogging, price_logging
-from revelation.tables.encoding import Encoding, Indicator, quantile_groups, standardised
+from revelation.tables.encoding import (
+    Encoding,
+    Indicator,
+    quantile_edges,
+    standardised,
+)
 from revelation.tables.moments import Extent
 from revelation.tables.parts import add
 
@@ -59,8 +64,7 @@ class Basis:
         sold = weight * rows.bought + 1e-300
         relevance = np.abs((sold * standardised(rows.earned / scale, sold)) @ matrix).round(6)
         values, mass, _ = distinct(rows.price / scale, weight)
-        first = np.unique(quantile_groups(mass, _KNOTS), return_index=True)[1]
-        knots = np.unique(np.append(values[first], values[-1]))
+        knots = quantile_edges(values, mass, _KNOTS)
         multiplied = np.argsort(-relevance, kind="stable")[:_MULTIPLIED]
         return replace(basis, multiplied=np.sort(multiplied), knots=knots)
 

@@ -128,6 +128,12 @@ def quantile_groups(mass: Array, groups: int) -> Array:
     return np.unique((midranks(mass) * groups + _ROUNDING).astype(int), return_inverse=True)[1]
 
 
+def quantile_edges(values: Array, mass: Array, groups: int) -> Array:
+    """Of rising values: the first in each of their `quantile_groups`, and the last of all."""
+    first = np.unique(quantile_groups(mass, groups), return_index=True)[1]
+    return np.unique(np.append(values[first], values[-1]))
+
+
 def _numeric(column: pl.Series, weight: Array) -> list[Column]:
     filled = column.is_not_null().to_numpy()
     missing: list[Column] = []
