@@ -14,10 +14,12 @@ from revelation.evaluation.ladder import Ladder, interval
 from revelation.evaluation.methods.records import Value
 from revelation.evaluation.policy_result import Lift
 from revelation.evaluation.revealed import Ends
+from revelation.evaluation.scale import Scale
 from revelation.processes.kinds.elasticity_cap import ElasticityCap
 from revelation.processes.kinds.intervals import Intervals
 from revelation.processes.kinds.posted_price import PostedPrice
 from revelation.processes.kinds.valuations import PriceLog
+from revelation.propensities.reference import Reference
 
 if TYPE_CHECKING:
     from revelation.evaluation.methods.demand import Demand
@@ -45,12 +47,15 @@ def capped(method: Demand) -> Demand:
 
 def refuse_steeper_demand(method: Demand) -> None:
     """Where demand falls faster between two logged prices, the bounds between them cross."""
-    knots = method.fit.posterior.design.knots
-    middles = (knots[1:] + knots[:-1]) / 2
-    if len(middles):
-        spread = np.unique(np.linspace(0, len(middles) - 1, _GAPS).round().astype(int))
-        for ladder in capped(method.counting_sales()).flat(middles[spread]):
-            refuse_crossed(ladder, method, f"near the price {ladder.question.policy.name}")
+    design, sign = method.fit.posterior.design, method.tariff.sign
+    scale = Scale.of(method) if design.reference else Scale(Reference(), sign)
+    middles = sign * (design.knots[1:] + design.knots[:-1]) / 2
+    if not len(middles):
+        return
+    amounts = middles[np.unique(np.linspace(0, len(middles) - 1, _GAPS).round().astype(int))]
+    ladders = capped(scale.covered(method).counting_sales()).plain(list(map(scale.rule, amounts)))
+    for amount, ladder in zip(amounts, ladders, strict=True):
+        refuse_crossed(ladder, method, f"near the price {scale.label(amount)}")
 
 
 def refuse_crossed(ladder: Ladder, method: Demand, where: str) -> None:

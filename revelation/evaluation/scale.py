@@ -8,13 +8,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from revelation.arrays import Array
 from revelation.errors import InputError
-from revelation.evaluation.methods.demand import Demand
 from revelation.logs.offers import Offers
 from revelation.logs.price_policies import RowRule
 from revelation.logs.prices import distinct
@@ -22,6 +21,9 @@ from revelation.logs.selection import meeting
 from revelation.processes.kinds.valuations import PriceLog
 from revelation.propensities.reference import Reference
 from revelation.tables.encoding import quantile_edges
+
+if TYPE_CHECKING:
+    from revelation.evaluation.methods.demand import Demand
 
 
 @dataclass(frozen=True, eq=False)

@@ -97,3 +97,14 @@ def test_the_flag(tmp_path, capsys):
     result = json.loads(capsys.readouterr().out)
     assert result["policies"][0]["bounds"]["high"] == pytest.approx(8 * 0.4 * np.power(10 / 8, 3))
     assert result["diagnostics"]["max_elasticity"] == 3
+
+
+def test_with_a_reference_price_the_limit_is_tested_between_its_multiples():
+    rng = np.random.default_rng(0)
+    listed, multiple = rng.uniform(200, 800, 4_000).round(), rng.choice([1.0, 1.2], 4_000)
+    offers = {"listed": listed, "price": (listed * multiple).round(2)}
+    offers["bought"] = rng.random(4_000) < 0.8 * multiple**-6
+    log = rv.read_log(offers, price="price", bought="bought", reference="listed")
+    with pytest.raises(rv.InputError, match=r"max_elasticity=1: near the price 1.1 × listed"):
+        rv.evaluate(log, "listed * 0.9", max_elasticity=1, family="plain")
+    assert rv.evaluate(log, "listed * 0.9", max_elasticity=8, family="plain").policies[0].bounds.low
