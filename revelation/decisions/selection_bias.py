@@ -16,7 +16,7 @@ import jax
 import numpy as np
 from scipy.special import expit
 
-from revelation.arrays import Array
+from revelation.arrays import Array, symmetric_root
 from revelation.decisions.candidates import Candidates
 from revelation.demand.inference import Data
 from revelation.demand.likelihood import SHORT, customers, padded
@@ -57,8 +57,7 @@ def model_errors(log: PriceLog, table: Candidates, at: Array, seed: int, pooled:
     for component in fit.posterior.components:
         with jax.enable_x64():
             curvature = component.density.quadratic(component.theta, data.short).curvature
-            bends, axes = np.linalg.eigh(data.scale * curvature)
-            root = axes * np.sqrt(np.maximum(bends, 0)) @ axes.T
+            root = symmetric_root(data.scale * curvature)
             noise = rng.standard_normal((len(root), -(-draws * component.share // DRAWS)))
             moves = component.covariance @ root @ noise
             slopes = _slopes(component, table, at)

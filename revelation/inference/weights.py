@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from revelation.arrays import Array
+from revelation.arrays import Array, symmetric_root
 
 #: Enough for each weight to have a standard error under 0.01.
 _BOOTSTRAPS = 4_000
@@ -16,7 +16,6 @@ def pseudo_bma(scores: Array, by_row: Array, counts: Array, inflation: float = 1
     times `inflation`. That comes from each row's log likelihood, `by_row`, shaped (model, row).
     """
     per_row = np.atleast_2d(np.cov(by_row - by_row[0], aweights=counts, ddof=0))
-    variance, axes = np.linalg.eigh(per_row * counts.sum() * inflation)
-    root = axes * np.sqrt(np.maximum(variance, 0)) @ axes.T
+    root = symmetric_root(per_row * counts.sum() * inflation)
     noise = np.random.default_rng(0).standard_normal((_BOOTSTRAPS, len(scores))) @ root
     return softmax(scores + noise, axis=1).mean(axis=0)

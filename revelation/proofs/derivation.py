@@ -19,6 +19,7 @@ from revelation.proofs.formal import (
     Assumption,
     Formal,
     Line,
+    clauses_of,
     parsed_assumption,
     parsed_line,
     parts_of,
@@ -172,7 +173,7 @@ class Derivation(Typeset):
         step = Comparison(before.value, self.steps[at - 1].relation, after.value)
         # The previous step has shown that its line is defined.
         fresh = [before, after] if at == 1 else [after]
-        given = [clause for assumption in used for clause in assumption.clauses]
+        given = clauses_of(used)
         doubt, refuted = None, counterexample(step, given, fresh, _GUARD)
         if not refuted:
             checker, divisor = _defined(used, fresh)
@@ -259,7 +260,7 @@ def _defined(used: list[Assumption], fresh: list[Line]) -> tuple[Prover, sp.Expr
 
 def _consistency(assumed: list[Assumption]) -> Verdict:
     """Anything follows from a contradiction, so a proof counts only if its assumptions can hold."""
-    given = [clause for assumption in assumed for clause in assumption.clauses]
+    given = clauses_of(assumed)
     if can_hold(given):
         return Verdict("holds")
     needed = smallest(limits(assumed))

@@ -48,9 +48,13 @@ def parts_of(lines: Iterable[Line], assumed: Iterable[Assumption]) -> list[sp.Ex
     return parts + [part for each in assumed for part in (*each.sides, *each.divisors)]
 
 
+def clauses_of(assumed: Iterable[Assumption]) -> list[Clause]:
+    return [clause for each in assumed for clause in each.clauses]
+
+
 def prover(assumed: Sequence[Assumption]) -> Prover:
     equations = [equation for each in assumed for equation in each.equations]
-    return Prover([clause for each in assumed for clause in each.clauses], equations)
+    return Prover(clauses_of(assumed), equations)
 
 
 class Formal:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from revelation.proofs.counterexamples import can_hold
-from revelation.proofs.formal import Assumption, prover
+from revelation.proofs.formal import Assumption, clauses_of, prover
 from revelation.proofs.language import Domain
 from revelation.proofs.members import Size, domain_of, domains, variables
 from revelation.proofs.terms import outermost
@@ -58,7 +58,7 @@ def describe(extents: Mapping[str, Extent]) -> str:
 
 def extents(assumed: Sequence[Assumption]) -> dict[Domain, Extent]:
     """For each domain in the assumptions. It is unlimited only if larger cases are found."""
-    given = [clause for assumption in assumed for clause in assumption.clauses]
+    given = clauses_of(assumed)
     proved = limits(assumed)
     sides = sp.Tuple(*(side for assumption in assumed for side in assumption.sides))
     deltas = [
@@ -88,7 +88,7 @@ def extents(assumed: Sequence[Assumption]) -> dict[Domain, Extent]:
 def limits(assumed: Sequence[Assumption]) -> dict[Domain, Extent]:
     """The limits that can be proved from sums and sizes."""
     sides = [side for assumption in assumed for side in assumption.sides]
-    given = [clause for assumption in assumed for clause in assumption.clauses]
+    given = clauses_of(assumed)
     follows = prover(assumed).follows
 
     def limit(domain: Domain) -> Extent:

@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from revelation.arrays import Array
+from revelation.arrays import Array, symmetric_root
 from revelation.logs.log import Log, design_effect
 from revelation.logs.offers import Offers
 from revelation.logs.prices import distinct
@@ -260,16 +260,11 @@ def _fitted(log: Log[Any, Offers], basis: Basis, bought: int) -> tuple[Regressio
         return weight * noise * x.T @ x
 
     sampling = covariance @ total(scatter) @ covariance / variance**2
-    roots = _root(sampling + covariance / prior @ covariance), _root(sampling)
+    roots = symmetric_root(sampling + covariance / prior @ covariance), symmetric_root(sampling)
     misfit = sums.rows * np.log(variance) + squares / variance + coefficients**2 @ (1 / prior)
     complexity = np.log(prior).sum() - np.linalg.slogdet(covariance)[1]
     evidence = -(misfit + complexity) / 2 - sums.log_scale
     return Regression(coefficients, *roots, float(variance), sums.extent), float(evidence)
-
-
-def _root(covariance: Array) -> Array:
-    spreads, axes = np.linalg.eigh(covariance)
-    return axes * np.sqrt(np.maximum(spreads, 0)) @ axes.T
 
 
 def _summed(
